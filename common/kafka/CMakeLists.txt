@@ -1,0 +1,1 @@
+drover_library(drover_kafka LINK drover_settings PkgConfig::RDKAFKA)

@@ -1,0 +1,40 @@
+/* Kafka client set-up, shared by workers and clients. */
+#pragma once
+
+#include <jansson.h>
+#include <librdkafka/rdkafka.h>
+#include <stdint.h>
+
+#include "common/error.h"
+#include "common/settings/settings.h"
+
+struct kafka_settings {
+    char *brokers;
+    char *prefix;
+    json_t *properties;     /* "key=value" strings; may be NULL, as may the two below. */
+    json_t *request_topics; /* Besides PREFIX.requests. */
+    json_t *reply_topics;
+};
+extern const struct setting kafka_setting_rows[];
+
+/* Reads and checks the `kafka` group, which may be NULL. Free with settings_free(kafka_setting_rows, out). */
+int kafka_settings_load(const config_setting_t *group, struct kafka_settings *out, struct error *err);
+int kafka_check_topic_name(const char *name, struct error *err);
+/* Checks one "key=value" as librdkafka would, and has its value redacted if it is a credential. */
+int kafka_check_property(const char *property, struct error *err);
+
+/* A new configuration: brokers, logging through common/log.h, then the `tuning` pairs, which the user's properties may
+ * override, and the `fixed` pairs, which they may not. Each list is key, value, ..., NULL; or NULL. */
+rd_kafka_conf_t *kafka_conf_new(const struct kafka_settings *settings, const char *const *tuning,
+                                const char *const *fixed, struct error *err);
+/* Takes conf, which may be NULL after a failure of kafka_conf_new. */
+rd_kafka_t *kafka_client_new(rd_kafka_type_t type, rd_kafka_conf_t *conf, struct error *err);
+
+/* The number of partitions, which is 0 if there is no such topic. If no broker answers in time: -1, and ERR_CLOUD_DOWN
+ * with a message that names the brokers and the last connection error. Any other failure is ERR_PERMANENT. */
+int kafka_partition_count(rd_kafka_t *client, const char *topic, int timeout_ms, struct error *err);
+
+/* The partition that Java's default partitioner gives this key. */
+int32_t kafka_partition_of(const char *key, int32_t partitions);
+/* The last header of that name, with a NUL after it; or NULL. */
+const char *kafka_header(const rd_kafka_message_t *message, const char *name);

@@ -1,0 +1,1 @@
+drover_library(drover_settings LINK drover_common PkgConfig::CONFIG)

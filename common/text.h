@@ -1,0 +1,27 @@
+/* Small string helpers. Those that compare accept NULL, which matches nothing. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "common/buffer.h"
+
+bool text_equal(const char *a, const char *b);
+bool text_starts(const char *text, const char *prefix);
+bool text_ends(const char *text, const char *suffix);
+bool text_contains(const char *text, const char *part);
+bool text_in(const char *text, const char *const *list); /* The list ends with NULL. */
+char *text_trim(char *text);                             /* In place; returns the new start. */
+
+/* Copies as much as fits, replacing bytes that are not UTF-8 with '?' and never cutting a character in two. */
+void text_copy(char *to, size_t capacity, const char *from);
+/* Appends text with control characters written as escapes, so that it is safe for a terminal or a log line. */
+void text_add_printable(struct buffer *out, const char *text);
+
+/* Finds the known name that a misspelt one is nearest to: start with {.word = misspelt}, offer each name, read best. */
+struct nearest {
+    const char *word;
+    const char *best; /* NULL while nothing is near enough. */
+    size_t distance;
+};
+void nearest_offer(struct nearest *nearest, const char *name);

@@ -1,0 +1,194 @@
+/* A provider is a table of blocking functions.
+ *
+ * Each returns 0 or -1; call->error counts only after -1. Inputs are borrowed and never changed. The caller zeroes the
+ * outputs and owns what is put there, even after a failure. Many threads share one cloud; each has its own call.
+ * Providers never sleep, and never loop on failure: they classify it, and the engine decides. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/error.h"
+#include "common/option.h"
+#include "common/retry.h"
+
+/* The marks that an instance carries from before it boots. A marker is a flat object of these, with string values. */
+#define MARK_TOKEN "drover-token"
+#define MARK_POOL "drover-pool"
+#define MARK_SHARD "drover-shard"
+#define MARK_ENV "drover-env"
+#define MARK_MACHINE "drover-machine"
+#define MARK_GROUP "drover-group"                 /* Only if the request names a group. */
+#define MARK_CONTROLLER "drover-controller"       /* Only if the request names a controller. */
+#define MARK_IS_CONTROLLER "drover-is-controller" /* "true" on the machine that bootstrap made. */
+
+enum { TOKEN_SIZE = 33 }; /* 32 lower-case hexadecimal digits. */
+
+/* Every HTTP request names the rate bucket that it draws on. */
+enum bucket { BUCKET_READ, BUCKET_CREATE, BUCKET_DESTROY, BUCKET_WRITE, BUCKET_COUNT };
+
+struct rate_limit {
+    double per_second; /* 0 means no limit. */
+    int64_t burst;
+};
+
+/* One entry under `clouds`. Constant once open has returned, apart from what state, rates and spread point to. */
+struct cloud {
+    char *name;
+    const struct provider *provider;
+    void *settings; /* The provider's own struct, filled from its table. */
+    void *state;    /* The provider's, from open to close. */
+
+    const char *pool_id;   /* 16 hexadecimal digits. */
+    const char *spool_dir; /* worker.spool_dir */
+    char *default_base;
+    json_t *images;  /* [{"base", "arch"?, "id"}], perhaps empty. */
+    json_t *options; /* Already laid under each request's own. */
+    json_t *tools;   /* [{"version", "url", "sha256"}], or NULL if none are configured. */
+    bool allow_foreign_tags;
+
+    int64_t max_calls;
+    int64_t max_jobs;
+    int64_t call_timeout_ms;
+    int64_t visibility_window_ms; /* How long a new instance may be invisible. */
+    struct retry_strategies retry;
+    struct rate_limit limits[BUCKET_COUNT];
+
+    struct rates *rates;   /* providers/shared/rate.h */
+    struct spread *spread; /* providers/shared/spread.h */
+};
+
+struct call {
+    struct cloud *cloud;
+    struct http *http;          /* This thread's kept-alive connections: providers/shared/http.h */
+    int64_t deadline_ms;        /* On clock_mono_ms. Nothing is sent after it, and no reply is awaited beyond it. */
+    bool prepaid[BUCKET_COUNT]; /* A rate token was reserved; the first request on that bucket spends it. */
+    struct error error;
+};
+
+/* One try at making a machine, as last committed.
+ *
+ * request  The canonical request (schemas/request.h), with `base` filled in and `options` checked and laid over the
+ *          cloud's. On a bootstrap with storage it also has `state_url`. User data is gone once it is deployed.
+ * plan     What plan returned. The engine reads: `zone`; `place`, a string that names what to avoid if this plan fails
+ *          (a zone and size, or one machine); `agent_version`; `hardware`, as the default for the fact of that name;
+ *          `user_data`, which it drops when no create can follow. NULL for a surplus instance.
+ * facts    Everything that calls have returned, merged key by key; a JSON null removes a key. Events publish
+ *          `instance_id`, `zone`, `hostname`, `addresses`, `hardware`, `interfaces` and `volumes`. The engine also reads
+ *          `progress`, the cloud's last word, which a timeout quotes; `hint`, what an operator should look for after an
+ *          unknown outcome; and `leftover`, true if something may remain that destroy cannot reach. All other keys are
+ *          the provider's. NULL until there are some. */
+struct attempt {
+    const char *token;
+    const json_t *marker;
+    const json_t *request;
+    const json_t *plan;
+    const json_t *facts;
+    bool resumed;    /* An earlier create may have been sent without its result being known. */
+    bool unanswered; /* An earlier changing call may land even now. */
+    bool surplus;    /* The sweep found it. Only facts.instance_id is meant: another instance may share the token. */
+};
+
+enum instance_state {
+    INST_NOT_VISIBLE, /* Nothing was found, which proves nothing. */
+    INST_UNFINISHED,  /* The call must be made again to go on; from poll, that call is create. */
+    INST_BOOTING,
+    INST_RUNNING,
+    INST_FAILED,
+    INST_GOING,
+    INST_GONE, /* The cloud says so. */
+};
+
+struct instance {
+    enum instance_state state;
+    json_t *facts;      /* What was learnt. Kept even if the call fails. */
+    struct error cause; /* Why it is INST_FAILED: instance-failed, no-capacity, quota or permanent. */
+    const char *reason; /* If it once ran and no longer does: "preempted", "stopped" or "terminated". Static. */
+};
+
+/* An operation of one call. It may be repeated, so it looks before it acts. */
+struct task {
+    const char *token;             /* The same on every repeat. */
+    const json_t *marker;          /* As an attempt's; MARK_MACHINE is "" without a machine. */
+    const json_t *request;         /* Canonical, with options as an attempt's. */
+    const struct attempt *machine; /* The instance of request.machine, if the request names one. */
+    const json_t *facts;           /* What earlier calls returned. */
+    bool resumed;
+};
+
+struct task_outcome {
+    json_t *result;  /* Becomes the event's result. Left NULL, the task is unfinished and is called again later. */
+    json_t *facts;   /* Committed, even after a failure, and passed to the next call. */
+};
+typedef int task_fn(struct call *, const struct task *, struct task_outcome *out);
+
+/* Where bootstrap keeps its state file. Names are made of A-Z a-z 0-9 . _ - */
+struct storage {
+    bool (*configured)(const struct cloud *);
+    /* Writes the file unless there is one, as atomically as the cloud can. */
+    int (*create)(struct call *, const char *name, const char *body, bool *existed);
+    int (*read)(struct call *, const char *name, char **body); /* Leaves *body NULL if there is no such file. */
+    int (*write)(struct call *, const char *name, const char *body);
+    int (*remove)(struct call *, const char *name); /* A missing file is a success. */
+    int (*url)(struct call *, const char *name, char **url); /* Readable without credentials. */
+};
+
+/* How a create of unknown outcome goes on. In each case create is called again with attempt->resumed. */
+enum resume {
+    RESUME_REPEAT,        /* At once: the cloud refuses a second instance. */
+    RESUME_WAIT_AND_LOOK, /* Once the lost call can no longer land: create looks by token before it sends. */
+    RESUME_NEVER,         /* create only looks for the reply; ERR_OUTCOME_UNKNOWN from it ends the machine. */
+};
+
+struct provider {
+    const char *type;
+    enum resume resume;
+    size_t poll_batch; /* The most attempts that poll takes. */
+
+    const struct setting *settings; /* Its own keys under `clouds.NAME`: common/settings/settings.h */
+    size_t settings_size;
+    const struct option_row *options;
+    /* Its defaults for the keys that every cloud has, in configuration syntax; or NULL. For example:
+     * "retry = { long = { max_duration = \"60m\"; }; }; rate = { create = { per_second = 2.0; burst = 5; }; };" */
+    const char *defaults;
+
+    /* Checks the settings and sets up, without the network. Both are optional; close follows only a good open. */
+    int (*open)(struct cloud *, struct error *);
+    void (*close)(struct cloud *);
+    /* A probe with the present credentials. *account names the account and endpoint for people, holds no secret, and
+     * stays the same for a new key to the same account. */
+    int (*check)(struct call *, char **account);
+
+    /* Only reads. attempt has its token, marker and request. avoid maps the `place` of plans that failed to "capacity"
+     * (never choose it) or "failed" (an instance failed there). With nothing left, fail with ERR_NO_CAPACITY. */
+    int (*plan)(struct call *, const struct attempt *attempt, const json_t *avoid, json_t **plan);
+    /* Gives INST_UNFINISHED, INST_BOOTING, INST_RUNNING or INST_FAILED. `started` follows the first instance_id. */
+    int (*create)(struct call *, const struct attempt *, struct instance *out);
+    /* Also follows instances that are going, and deployed ones that a listing lacked; there n == 1 is a direct read. */
+    int (*poll)(struct call *, size_t n, const struct attempt *attempts, struct instance *out);
+    /* Removes whatever the attempt may have made, with or without an instance_id, after checking that it carries the
+     * token. Gives INST_UNFINISHED, INST_GOING (poll takes over), INST_GONE or INST_NOT_VISIBLE. */
+    int (*destroy)(struct call *, const struct attempt *, struct instance *out);
+
+    /* From here on, NULL means not-supported. */
+
+    /* Every instance whose marks include those of filter, which always has MARK_POOL; none that is gone. Each is
+     * {"marker", "facts", "state": an enum instance_state, "reason"?}, where facts has what destroy needs. */
+    int (*list)(struct call *, const json_t *filter, json_t **instances);
+    /* Facts that turned up outside any call, as [{"marker", "facts", "ticket"}]. They are offered again until
+     * acknowledge is given the ticket, which is once they are committed. Neither touches the network. */
+    int (*collect)(struct call *, json_t **found);
+    void (*acknowledge)(struct cloud *, const char *ticket);
+
+    task_fn *tag; /* Sets request.tags on the machine, or on request.resource. */
+    task_fn *inspect;
+    task_fn *allocate_addresses;
+    task_fn *release_addresses;
+    task_fn *create_stemcell;
+    task_fn *delete_stemcell;
+    const struct storage *storage;
+};
+
+/* providers/registry.c; the list ends with NULL. */
+extern const struct provider *const providers[];

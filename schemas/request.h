@@ -1,0 +1,82 @@
+/* Reads requests. Whatever spelling came in, the result is the one canonical form below, which is itself a valid request
+ * that reads back unchanged. Absent and null fields are left out.
+ *
+ *   version, op, env     always present; op is in lower case
+ *   machine              a string; "0" for bootstrap
+ *   base                 "ubuntu@24.04"; series becomes base
+ *   constraints          an object with Juju's keys: cores and cpu-power are integers; mem and root-disk are integers in
+ *                        MiB; tags, spaces and zones are arrays of strings ("^x" kept); allocate-public-ip is a boolean
+ *   placement            a string: see request_placement
+ *   volumes              [{"name", "size", "tags"}]: see request_volume_bytes
+ *   tags, bindings       objects of strings;  ssh_keys, ids, macs: arrays of strings
+ *   durations            strings: see request_duration_ms
+ *   retry_policy         delay and max_delay are durations, factor and jitter numbers, attempts and replacements integers
+ *   force, keep_on_error booleans
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/error.h"
+#include "common/option.h"
+
+enum { REQUEST_MAX_BYTES = 256 * 1024, NAME_SIZE = 64, SUBJECT_SIZE = 2 * NAME_SIZE, REQUEST_DIGEST_SIZE = 33 };
+
+enum op {
+    OP_PROVISION,
+    OP_RETRY,
+    OP_BOOTSTRAP,
+    OP_DESTROY,
+    OP_PRECHECK,
+    OP_TAG,
+    OP_INSPECT,
+    OP_ADOPT,
+    OP_DESTROY_ENV,
+    OP_ALLOCATE_ADDRESSES,
+    OP_RELEASE_ADDRESSES,
+    OP_CREATE_STEMCELL,
+    OP_DELETE_STEMCELL,
+    OP_COUNT
+};
+const char *op_name(enum op op);
+enum op op_parse(const char *name); /* OP_COUNT if unknown or NULL. */
+
+/* A Kafka record. The headers are NULL where absent. */
+struct request_record {
+    const void *value;
+    size_t size;
+    const char *content_type;
+    const char *ce_id;
+    const char *ce_source;
+};
+
+/* On success *request is canonical. On failure it holds those of id, op, env, machine, requested_by, metadata and
+ * reply_to that were readable and valid, so that the sender can recognise the rejection; err has the code
+ * invalid-request or too-large and quotes no user data. Either way *request is an object that the caller owns. */
+int request_read(const struct request_record *record, json_t **request, struct error *err);
+/* The same, from parsed JSON. */
+int request_normalise(const json_t *input, json_t **request, struct error *err);
+
+/* These take a canonical request. */
+enum op request_op(const json_t *request);
+void request_subject(const json_t *request, char out[SUBJECT_SIZE]); /* "ENV/MACHINE", or "ENV/" */
+/* Equal for equal content, whatever the order of keys. */
+void request_digest(const json_t *request, char out[REQUEST_DIGEST_SIZE]);
+/* A new copy for events. User data, a stemcell's URL if it has a query or credentials, and options that the table marks
+ * secret or does not know (all, if it is NULL) are replaced by "sha256:HEX". */
+json_t *request_public(const json_t *request, const struct option_row *options);
+/* A new request: the stored provision with the provision fields that a retry brings. Fails if the two clash. */
+int request_amend(const json_t *stored, const json_t *retry, json_t **amended, struct error *err);
+
+/* object is the request or its retry_policy. */
+int64_t request_duration_ms(const json_t *object, const char *key, int64_t otherwise);
+int64_t request_volume_bytes(const json_t *volume);
+
+struct placement {
+    enum { PLACE_ANYWHERE, PLACE_ZONE, PLACE_SUBNET, PLACE_SYSTEM_ID, PLACE_HOSTNAME } kind;
+    const char *value; /* Points into the request. */
+};
+struct placement request_placement(const json_t *request);
