@@ -1,0 +1,126 @@
+# shellcheck shell=bash
+# Sourced by every script: installs what is missing, and keeps downloads in a cache that all checkouts share.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/drover
+
+# Each line is a Debian package, then how to tell that it is there, however it was installed.
+BUILD_NEEDS='
+gcc                   command cc
+libc6-dev             header stdio.h
+cmake                 command cmake
+ninja-build           command ninja
+pkg-config            command pkg-config
+librdkafka-dev        library rdkafka
+libjansson-dev        library jansson
+libconfig-dev         library libconfig
+libcurl4-openssl-dev  library libcurl
+libssl-dev            library libcrypto
+libexpat1-dev         library expat
+zlib1g-dev            library zlib
+libmicrohttpd-dev     library libmicrohttpd
+uthash-dev            header uthash.h
+libyaml-dev           library yaml-0.1
+libarchive-dev        library libarchive'
+UNIT_NEEDS='
+libcmocka-dev         library cmocka'
+KAFKA_NEEDS='
+default-jre-headless  command java
+maven                 command mvn'
+PYTHON_NEEDS='
+python3-venv          module ensurepip'
+SYSTEM_NEEDS='
+kcat                  command kcat'
+LINT_NEEDS='
+git                   command git
+clang-format          command clang-format
+clang-tidy            command clang-tidy
+shellcheck            command shellcheck'
+
+say() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+die() {
+    say "$@"
+    exit 1
+}
+
+# Prints the comment at the top of the running script.
+usage() {
+    sed -n '2,/^[^#]/s/^# \?//p' "$0"
+}
+
+have() {
+    case $1 in
+    command) command -v "$2" ;;
+    library) pkg-config --exists "$2" ;;
+    header) cc -E -x c -include "$2" /dev/null ;;
+    module) python3 -c "import $2" ;;
+    esac >/dev/null 2>&1
+}
+
+missing_packages() {
+    local package kind name
+    printf '%s\n' "$@" | while read -r package kind name; do
+        [[ -z $package ]] || have "$kind" "$name" || echo "$package"
+    done
+}
+
+# need build|unit|kafka|python|system|lint...
+need() {
+    local -A groups=([build]=$BUILD_NEEDS [unit]=$UNIT_NEEDS [kafka]=$KAFKA_NEEDS [python]=$PYTHON_NEEDS
+        [system]=$SYSTEM_NEEDS [lint]=$LINT_NEEDS)
+    local group lines=() missing sudo=()
+    for group; do
+        lines+=("${groups[$group]}")
+    done
+    mapfile -t missing < <(missing_packages "${lines[@]}")
+    ((${#missing[@]})) || return 0
+
+    have command apt-get || die "install your system's equivalents of these Debian packages: ${missing[*]}"
+    if ((EUID != 0)); then
+        have command sudo || die "as root, run: apt-get install ${missing[*]}"
+        sudo=(sudo)
+    fi
+    say "installing ${missing[*]}"
+    local apt=("${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+    "${apt[@]}" update >&2 || say "apt-get update failed; trying the package lists that are here"
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >/dev/null ||
+        die "could not install ${missing[*]}"
+}
+
+# cached NAME RECIPE FILL: prints the directory that `FILL DIRECTORY RECIPE` filled, running it only when the content
+# of RECIPE is new. It is filled in place, under a lock, because a virtual environment cannot be moved.
+cached() {
+    local dir
+    dir=$CACHE/$1-$(sha256sum <"$2" | cut -c1-12)
+    mkdir -p "$CACHE"
+    (
+        flock 9
+        [[ -e $dir/.complete ]] && exit
+        rm -rf "$dir"
+        "$3" "$dir" "$2" </dev/null >&2 && touch "$dir/.complete"
+    ) 9>"$dir.lock" || die "could not fill $dir"
+    echo "$dir"
+}
+
+fill_venv() {
+    say "installing the Python test tools into $1"
+    python3 -m venv "$1" && "$1/bin/pip" install --quiet --disable-pip-version-check --requirement "$2"
+}
+
+# Puts the pinned Python tools first on PATH.
+use_venv() {
+    local venv
+    need python
+    venv=$(cached "venv-$(python3 -V | tr -dc 0-9.)" "$ROOT/tests/requirements.txt" fill_venv) || exit
+    export PATH=$venv/bin:$PATH
+}
+
+# configure DIRECTORY [CMAKE OPTION...]: quiet unless it fails.
+configure() {
+    local output
+    output=$(cmake -S "$ROOT" -B "$ROOT/$1" -G Ninja -DCMAKE_EXPORT_COMPILE_COMMANDS=ON "${@:2}" 2>&1) ||
+        die "cmake failed:"$'\n'"$output"
+}
