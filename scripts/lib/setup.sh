@@ -124,3 +124,11 @@ configure() {
     output=$(cmake -S "$ROOT" -B "$ROOT/$1" -G Ninja -DCMAKE_EXPORT_COMPILE_COMMANDS=ON "${@:2}" 2>&1) ||
         die "cmake failed:"$'\n'"$output"
 }
+
+no_arguments() {
+    case $#:${1:-} in
+    0:) ;;
+    1:-h | 1:--help) usage; exit ;;
+    *) usage >&2; exit 2 ;;
+    esac
+}
