@@ -1,0 +1,11 @@
+#include "providers/provider.h"
+
+/* One line a cloud: X(name) stands for the `name_provider` that providers/name/ defines. */
+#define EACH_PROVIDER(X)
+
+#define DECLARE(name) extern const struct provider name##_provider;
+#define LIST(name) &name##_provider,
+
+EACH_PROVIDER(DECLARE)
+
+const struct provider *const providers[] = {EACH_PROVIDER(LIST) NULL};

@@ -1,0 +1,21 @@
+/* What a cloud can honour. Anything else in a request is an error, never ignored. */
+#pragma once
+
+#include "providers/provider.h"
+#include "schemas/request.h"
+
+/* Each list ends with NULL; a NULL list is empty. */
+struct support {
+    const char *const *constraints; /* Canonical keys, such as "cores" and "root-disk". */
+    const char *const *placements;  /* Of "zone", "subnet", "system-id" and "hostname". */
+    const char *const *fields;      /* Of "user_data", "ssh_keys", "tags", "volumes" and "bindings". */
+};
+
+/* Refuses by name, as a permanent not-supported, the first thing in the request that support does not list. What asks
+ * for nothing passes: an empty list, object or string, and container=none. */
+int support_check(const struct cloud *cloud, const struct support *support, const json_t *request, struct error *err);
+
+/* The request's constraint of that key, or NULL. */
+const json_t *constraint_get(const json_t *request, const char *key);
+/* The request's arch constraint, or "amd64". */
+const char *constraint_arch(const json_t *request);
