@@ -1,0 +1,1 @@
+drover_library(drover_schemas LINK drover_common)

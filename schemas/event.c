@@ -1,0 +1,74 @@
+#include "schemas/event.h"
+
+#include <assert.h>
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/text.h"
+
+static const char *const status_names[STATUS_COUNT] = {
+    [STATUS_PENDING] = "pending",   [STATUS_RETRYING] = "retrying",   [STATUS_STARTED] = "started",
+    [STATUS_DEPLOYED] = "deployed", [STATUS_ERROR] = "error",         [STATUS_CANCELLED] = "cancelled",
+    [STATUS_STOPPING] = "stopping", [STATUS_DESTROYED] = "destroyed", [STATUS_LOST] = "lost",
+    [STATUS_CLEANED] = "cleaned",   [STATUS_ORPHAN] = "orphan",       [STATUS_COMPLETED] = "completed",
+    [STATUS_FAILED] = "failed",     [STATUS_DUPLICATE] = "duplicate", [STATUS_REJECTED] = "rejected",
+};
+
+static const char *const error_codes[] = {
+    "invalid-request",
+    "too-large",
+    "conflict",
+    "overloaded",
+    "unknown-machine",
+    "unknown-cloud",
+    "not-supported",
+    "no-matching-tools",
+    "no-matching-image",
+    "no-capacity",
+    "quota",
+    "credentials",
+    "throttled",
+    "unavailable",
+    "deploy-failed",
+    "timeout",
+    "already-bootstrapped",
+    "not-bootstrapped",
+    "outcome-unknown",
+};
+
+const char *status_name(enum status status)
+{
+    assert(status < STATUS_COUNT);
+    return status_names[status];
+}
+
+enum status status_parse(const char *name)
+{
+    enum status status = 0;
+    while (status < STATUS_COUNT && !text_equal(name, status_names[status]))
+        status++;
+    return status;
+}
+
+bool status_is_bad(enum status status)
+{
+    return status == STATUS_ERROR || status == STATUS_CANCELLED || status == STATUS_FAILED || status == STATUS_REJECTED;
+}
+
+json_t *event_error(const struct error *err)
+{
+    json_t *object = json_object();
+    json_put_text(object, "code", event_error_code(err->code));
+    json_put_text(object, "message", err->message);
+    if (err->provider_code[0])
+        json_put_text(object, "provider_code", err->provider_code);
+    return object;
+}
+
+const char *event_error_code(const char *code)
+{
+    for (size_t i = 0; i < COUNT_OF(error_codes); i++)
+        if (text_equal(code, error_codes[i]))
+            return error_codes[i];
+    return "provider-error";
+}

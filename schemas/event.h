@@ -1,0 +1,36 @@
+/* The vocabulary of events. event.schema.json has their shape. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "common/error.h"
+
+enum status {
+    STATUS_PENDING,
+    STATUS_RETRYING,
+    STATUS_STARTED,
+    STATUS_DEPLOYED,
+    STATUS_ERROR,
+    STATUS_CANCELLED,
+    STATUS_STOPPING,
+    STATUS_DESTROYED,
+    STATUS_LOST,
+    STATUS_CLEANED,
+    STATUS_ORPHAN,
+    STATUS_COMPLETED,
+    STATUS_FAILED,
+    STATUS_DUPLICATE,
+    STATUS_REJECTED,
+    STATUS_COUNT
+};
+
+const char *status_name(enum status status);
+enum status status_parse(const char *name); /* STATUS_COUNT if unknown or NULL. */
+/* Whether a request that ends so ended badly: error, cancelled, failed or rejected. */
+bool status_is_bad(enum status status);
+
+/* A new {"code", "message", "provider_code"?}. */
+json_t *event_error(const struct error *err);
+/* The static string for a code of the contract; "provider-error" for any other, and for NULL. */
+const char *event_error_code(const char *code);
