@@ -1,0 +1,86 @@
+import os
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from harness.broker import Broker
+from harness.pool import Pool
+from harness.process import Drover
+
+POOL = pytest.StashKey[Pool]()
+FAILED = pytest.StashKey[bool]()
+
+
+def pytest_configure():
+    """No SDK in this process may find a real account, or look for one."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    os.environ.update(
+        AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and POOL in item.stash and FAILED not in item.stash:
+        item.stash[FAILED] = True
+        report.sections.extend(item.stash[POOL].evidence())
+    return report
+
+
+def required(variable):
+    return os.environ.get(variable) or pytest.fail(f"{variable} is not set: use scripts/test", pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def broker():
+    return Broker(required("DROVER_BROKERS"))
+
+
+@pytest.fixture
+def drover(tmp_path):
+    return Drover(Path(required("DROVER_BIN")).resolve(), tmp_path)
+
+
+@pytest.fixture(scope="session")
+def freezer(tmp_path_factory):
+    library = tmp_path_factory.mktemp("freezer") / "freeze.so"
+    source = Path(__file__).parent / "harness" / "freeze.c"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)
+    return library
+
+
+@pytest.fixture
+def servers():
+    """Closed after the pool is, so that a fake cloud outlives the workers that call it."""
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def pool(request, broker, drover, freezer, servers):
+    pool = request.node.stash[POOL] = Pool(broker, drover, freezer)
+    yield pool
+    try:
+        if FAILED not in request.node.stash:
+            pool.verify()
+    finally:
+        pool.close()
+
+
+@pytest.fixture(scope="session")
+def moto_server():
+    from harness.moto_server import Moto  # Slow to import, and most test processes never need it.
+
+    server = Moto()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def moto(moto_server):
+    moto_server.reset()
+    return moto_server

@@ -1,0 +1,1 @@
+"""What system tests are written with. docs/testing.md shows how."""

@@ -1,0 +1,56 @@
+"""moto as an independent EC2: it checks our encoding and parsing, and proves nothing about tokens or delays."""
+
+import logging
+from http.client import HTTPConnection
+
+import boto3
+from botocore.config import Config
+from moto.server import ThreadedMotoServer
+
+REGION = "us-east-1"
+DUMMY_KEY = "testing"
+
+
+class Moto:
+    def __init__(self):
+        logging.getLogger("werkzeug").setLevel(logging.ERROR)
+        self._server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+        self._server.start()
+        self._port = self._server.get_host_and_port()[1]
+        self.endpoint = f"http://127.0.0.1:{self._port}"
+        self.ec2 = self.client("ec2")
+
+    def client(self, service):
+        session = boto3.Session(DUMMY_KEY, DUMMY_KEY, region_name=REGION)
+        return session.client(service, endpoint_url=self.endpoint, config=Config(proxies={}))
+
+    def cloud(self):
+        """An entry for `clouds`, with no rate limits."""
+        images = self.ec2.describe_images(Owners=["amazon"])["Images"]
+        image = next(image for image in images if image["Architecture"] == "x86_64" and "Platform" not in image)
+        return {
+            "type": "ec2",
+            "region": REGION,
+            "endpoint": self.endpoint,
+            "access_key_id": DUMMY_KEY,
+            "secret_access_key": DUMMY_KEY,
+            "default_base": "ubuntu@24.04",
+            "images": [{"base": "ubuntu@24.04", "arch": "amd64", "id": image["ImageId"]}],
+            "max_calls": 4,
+            "visibility_window": "2s",
+            "rate": {bucket: {"per_second": 0.0} for bucket in ("create", "destroy", "read", "write")},
+        }
+
+    def instances(self):
+        """Every instance ever launched, terminated ones included."""
+        pages = self.ec2.get_paginator("describe_instances").paginate()
+        return list(pages.search("Reservations[].Instances[]"))
+
+    def reset(self):
+        connection = HTTPConnection("127.0.0.1", self._port)
+        connection.request("POST", "/moto-api/reset")
+        assert connection.getresponse().status == 200
+        connection.close()
+
+    def stop(self):
+        self._server.stop()
