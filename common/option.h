@@ -10,7 +10,7 @@ enum option_type {
     OPTION_TEXT,
     OPTION_BOOL,
     OPTION_COUNT,
-    OPTION_DURATION, /* Becomes milliseconds. */
+    OPTION_DURATION,  /* Becomes milliseconds. */
     OPTION_TEXT_LIST, /* A lone string becomes a list of one. */
     OPTION_OBJECT,    /* Any JSON object, or a string that holds one. */
 };
@@ -29,3 +29,6 @@ const struct option_row *option_find(const struct option_row *rows, const char *
 int option_read(const struct option_row *rows, const char *key, const json_t *value, json_t **out, struct error *err);
 /* The same for a whole object, which may be NULL. */
 int options_read(const struct option_row *rows, const json_t *options, json_t **out, struct error *err);
+/* Reads a value as the given type. choices may be NULL. The caller owns *out, and prefixes an error with the key. */
+int option_convert(enum option_type type, const char *const *choices, const json_t *value, json_t **out,
+                   struct error *err);

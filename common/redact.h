@@ -3,7 +3,8 @@
 
 #include <stddef.h>
 
-/* Remembers a secret, plain and percent-encoded. Very short ones are ignored, since they would blank ordinary words. */
+/* Remembers a secret, plain and percent-encoded. Very short ones are ignored, since they would blank ordinary words.
+ * Memory is bounded: the first 256 stay for ever, and of later ones the 256 that were last remembered. */
 void redact_remember(const char *secret);
 /* Replaces, in place, each remembered secret and the signature in each signed URL. The text never grows. */
 void redact(char *text);

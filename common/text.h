@@ -13,6 +13,8 @@ bool text_contains(const char *text, const char *part);
 bool text_in(const char *text, const char *const *list); /* The list ends with NULL. */
 char *text_trim(char *text);                             /* In place; returns the new start. */
 
+/* The size in bytes of the UTF-8 character that text starts with, or 0 if it is not a valid one. */
+size_t text_char_size(const char *text);
 /* Copies as much as fits, replacing bytes that are not UTF-8 with '?' and never cutting a character in two. */
 void text_copy(char *to, size_t capacity, const char *from);
 /* Appends text with control characters written as escapes, so that it is safe for a terminal or a log line. */

@@ -20,6 +20,7 @@ extern const struct setting kafka_setting_rows[];
 /* Reads and checks the `kafka` group, which may be NULL. Free with settings_free(kafka_setting_rows, out). */
 int kafka_settings_load(const config_setting_t *group, struct kafka_settings *out, struct error *err);
 int kafka_check_topic_name(const char *name, struct error *err);
+int kafka_check_prefix(const char *prefix, struct error *err);
 /* Checks one "key=value" as librdkafka would, and has its value redacted if it is a credential. */
 int kafka_check_property(const char *property, struct error *err);
 
@@ -33,6 +34,8 @@ rd_kafka_t *kafka_client_new(rd_kafka_type_t type, rd_kafka_conf_t *conf, struct
 /* The number of partitions, which is 0 if there is no such topic. If no broker answers in time: -1, and ERR_CLOUD_DOWN
  * with a message that names the brokers and the last connection error. Any other failure is ERR_PERMANENT. */
 int kafka_partition_count(rd_kafka_t *client, const char *topic, int timeout_ms, struct error *err);
+/* Sets that ERR_CLOUD_DOWN, for any other call that got no answer. Returns -1. */
+int kafka_unreachable(rd_kafka_t *client, struct error *err);
 
 /* The partition that Java's default partitioner gives this key. */
 int32_t kafka_partition_of(const char *key, int32_t partitions);
