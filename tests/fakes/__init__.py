@@ -1,0 +1,1 @@
+"""Stateful fakes of clouds, which serve on loopback and inject faults."""

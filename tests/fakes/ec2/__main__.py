@@ -1,0 +1,4 @@
+from ..process import serve
+from .fake import FakeEC2
+
+serve(FakeEC2)
