@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from fakes.ec2 import FakeEC2
 from harness.broker import Broker
+from harness.clouds import DUMMY_KEY, DUMMY_SECRET, ec2_cloud
 from harness.pool import Pool
 from harness.process import Drover
 
@@ -84,3 +86,11 @@ def moto_server():
 def moto(moto_server):
     moto_server.reset()
     return moto_server
+
+
+@pytest.fixture
+def ec2(pool, servers):
+    """Our fake EC2, which is the pool's cloud `aws`."""
+    fake = servers.enter_context(FakeEC2(keys={DUMMY_KEY: DUMMY_SECRET}))
+    pool.add_cloud("aws", ec2_cloud(fake.url))
+    return fake

@@ -7,8 +7,7 @@ import boto3
 from botocore.config import Config
 from moto.server import ThreadedMotoServer
 
-REGION = "us-east-1"
-DUMMY_KEY = "testing"
+from harness.clouds import DUMMY_KEY, DUMMY_SECRET, REGION, ec2_cloud
 
 
 class Moto:
@@ -21,25 +20,14 @@ class Moto:
         self.ec2 = self.client("ec2")
 
     def client(self, service):
-        session = boto3.Session(DUMMY_KEY, DUMMY_KEY, region_name=REGION)
+        session = boto3.Session(DUMMY_KEY, DUMMY_SECRET, region_name=REGION)
         return session.client(service, endpoint_url=self.endpoint, config=Config(proxies={}))
 
     def cloud(self):
-        """An entry for `clouds`, with no rate limits."""
+        """An entry for `clouds`."""
         images = self.ec2.describe_images(Owners=["amazon"])["Images"]
         image = next(image for image in images if image["Architecture"] == "x86_64" and "Platform" not in image)
-        return {
-            "type": "ec2",
-            "region": REGION,
-            "endpoint": self.endpoint,
-            "access_key_id": DUMMY_KEY,
-            "secret_access_key": DUMMY_KEY,
-            "default_base": "ubuntu@24.04",
-            "images": [{"base": "ubuntu@24.04", "arch": "amd64", "id": image["ImageId"]}],
-            "max_calls": 4,
-            "visibility_window": "2s",
-            "rate": {bucket: {"per_second": 0.0} for bucket in ("create", "destroy", "read", "write")},
-        }
+        return ec2_cloud(self.endpoint, image["ImageId"], image["ImageId"])
 
     def instances(self):
         """Every instance ever launched, terminated ones included."""

@@ -9,6 +9,7 @@ from harness.broker import Reader, murmur2
 from harness.process import Worker
 from harness.waiting import PATIENCE, wait_for
 
+DEPLOYMENT = ["pending", "started", "deployed"]
 QUICK_RETRY = {
     "short": {"delay": "50ms", "max_duration": "500ms"},
     "launch": {"delay": "100ms", "max_delay": "400ms"},

@@ -2,10 +2,8 @@
 
 import pytest
 
-from harness.pool import statuses
+from harness.pool import DEPLOYMENT, statuses
 from harness.waiting import wait_for
-
-DEPLOYMENT = ["pending", "started", "deployed"]
 
 
 def written_by(worker, records):

@@ -2,9 +2,7 @@
 
 import json
 
-from harness.pool import statuses
-
-DEPLOYMENT = ["pending", "started", "deployed"]
+from harness.pool import DEPLOYMENT, statuses
 
 
 def latest_views(pool):
