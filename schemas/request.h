@@ -1,17 +1,18 @@
-/* Reads requests. Whatever spelling came in, the result is the one canonical form below, which is itself a valid request
- * that reads back unchanged. Absent and null fields are left out.
+/* Reads requests. Whatever spelling came in, the result is the one canonical form below, which is itself a valid
+ * request that reads back unchanged. Absent and null fields are left out.
  *
  *   version, op, env     always present; op is in lower case
  *   machine              a string; "0" for bootstrap
  *   base                 "ubuntu@24.04"; series becomes base
- *   constraints          an object with Juju's keys: cores and cpu-power are integers; mem and root-disk are integers in
- *                        MiB; tags, spaces and zones are arrays of strings ("^x" kept); allocate-public-ip is a boolean
- *   placement            a string: see request_placement
- *   volumes              [{"name", "size", "tags"}]: see request_volume_bytes
- *   tags, bindings       objects of strings;  ssh_keys, ids, macs: arrays of strings
- *   durations            strings: see request_duration_ms
- *   retry_policy         delay and max_delay are durations, factor and jitter numbers, attempts and replacements integers
- *   force, keep_on_error booleans
+ *   constraints          an object with Juju's keys: cores and cpu-power are integers; mem and root-disk are integers
+ * in MiB; tags, spaces and zones are arrays of strings ("^x" kept); allocate-public-ip is a boolean placement a string:
+ * see request_placement volumes              [{"name", "size", "tags"}]: see request_volume_bytes tags, bindings
+ * objects of strings;  ssh_keys, ids, macs: arrays of strings durations            strings: see request_duration_ms
+ *   retry_policy         delay and max_delay are durations, factor and jitter numbers, attempts and replacements
+ * integers force, keep_on_error booleans interfaces           [{"name", "mac", "cidr"?, "space"?}]; here and in macs, a
+ * MAC is in lower case with colons options, metadata    as sent
+ *
+ * A provision field that is empty ("", [] or {}) is left out too, except on a retry, where it removes the stored one.
  */
 #pragma once
 
@@ -24,6 +25,8 @@
 #include "common/option.h"
 
 enum { REQUEST_MAX_BYTES = 256 * 1024, NAME_SIZE = 64, SUBJECT_SIZE = 2 * NAME_SIZE, REQUEST_DIGEST_SIZE = 33 };
+enum { REQUEST_VERSION = 1, REQUEST_MAX_DEPTH = 32 };
+#define REQUEST_DEFAULT_ENV "default"
 
 enum op {
     OP_PROVISION,
@@ -68,7 +71,8 @@ void request_digest(const json_t *request, char out[REQUEST_DIGEST_SIZE]);
 /* A new copy for events. User data, a stemcell's URL if it has a query or credentials, and options that the table marks
  * secret or does not know (all, if it is NULL) are replaced by "sha256:HEX". */
 json_t *request_public(const json_t *request, const struct option_row *options);
-/* A new request: the stored provision with the provision fields that a retry brings. Fails if the two clash. */
+/* A new request: the stored provision with the provision fields that a retry brings. Fails if the two clash, leaving
+ * *amended NULL. The op, id, requested_by, metadata and reply_to stay those of the stored one. */
 int request_amend(const json_t *stored, const json_t *retry, json_t **amended, struct error *err);
 
 /* object is the request or its retry_policy. */

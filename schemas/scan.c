@@ -1,5 +1,6 @@
 #include "schemas/scan.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -32,4 +33,20 @@ int scan_unknown(struct error *err, const char *kind, const struct nearest *near
     if (nearest->best)
         return error_invalid(err, "unknown %s %s (did you mean \"%s\"?)", kind, QUOTED(nearest->word), nearest->best);
     return error_invalid(err, "unknown %s %s", kind, QUOTED(nearest->word));
+}
+
+size_t scan_characters(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+bool scan_has_control(const char *text)
+{
+    for (; *text; text++)
+        if (iscntrl((unsigned char)*text))
+            return true;
+    return false;
 }

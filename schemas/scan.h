@@ -22,3 +22,6 @@ const char *scan_quote(const char *text, char out[QUOTED_SIZE]);
 const char *scan_choice(const char *text, const char *const *choices);
 /* Sets `unknown KIND "word"`, with the nearest known name if there is one. Returns -1. */
 int scan_unknown(struct error *err, const char *kind, const struct nearest *nearest);
+
+size_t scan_characters(const char *text); /* Of UTF-8. */
+bool scan_has_control(const char *text);

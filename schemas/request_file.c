@@ -1,0 +1,194 @@
+/* Finds where each request starts and ends, and leaves its JSON to the reader of records. */
+#include "schemas/request_file.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/buffer.h"
+#include "common/memory.h"
+#include "schemas/record.h"
+#include "schemas/source.h"
+
+/* How far to look for the next request after a broken one, so that endless rubbish is refused too. */
+enum { MAX_SKIPPED_BYTES = 16 * REQUEST_MAX_BYTES };
+
+enum expecting {
+    EXPECT_ANY,       /* Outside an array. */
+    EXPECT_FIRST,     /* After "[". */
+    EXPECT_ITEM,      /* After ",". */
+    EXPECT_SEPARATOR, /* After an item. */
+};
+
+struct request_file {
+    struct source source;
+    struct buffer text;
+    enum expecting expecting;
+    size_t column; /* Where the last request started. */
+    bool lost;     /* It was broken, so where it ends is not known. */
+    bool ended;
+};
+
+int request_file_open(const char *path, struct request_file **file, struct error *err)
+{
+    struct source source;
+    *file = NULL;
+    if (source_open(&source, path, err) < 0)
+        return -1;
+    *file = xmalloc(sizeof **file);
+    **file = (struct request_file){.source = source};
+    return 0;
+}
+
+void request_file_close(struct request_file *file)
+{
+    if (!file)
+        return;
+    source_close(&file->source);
+    buffer_free(&file->text);
+    free(file);
+}
+
+/* Whether the present byte looks like the start of the last request's neighbour. */
+static bool at_neighbour(const struct request_file *file)
+{
+    return file->source.byte == '{' && file->source.starts_line && file->source.column <= file->column;
+}
+
+static void find_neighbour(struct request_file *file)
+{
+    for (size_t i = 0; i < MAX_SKIPPED_BYTES && file->source.byte != EOF && !at_neighbour(file); i++)
+        source_advance(&file->source);
+    file->lost = false;
+    file->ended = !at_neighbour(file);
+    if (file->expecting != EXPECT_ANY)
+        file->expecting = EXPECT_ITEM;
+}
+
+/* Joining files leaves a BOM between requests. Returns false after only a part of one. */
+static bool skip_bom(struct source *source)
+{
+    size_t column = source->column;
+    for (const char *bom = "\xef\xbb\xbf"; *bom; bom++) {
+        if (source->byte != (unsigned char)*bom)
+            return false;
+        source_advance(source);
+    }
+    source->column = column;
+    return true;
+}
+
+/* Moves to the next "{" or the end, over white space and an array's punctuation. Returns what is wrong, or NULL. */
+static const char *find_start(struct request_file *file)
+{
+    for (struct source *source = &file->source;; source_advance(source)) {
+        while (source->byte == 0xef)
+            if (!skip_bom(source))
+                return RECORD_NOT_AN_OBJECT;
+        int byte = source->byte;
+        if (byte == ' ' || byte == '\t' || byte == '\n')
+            continue;
+        if (byte == EOF)
+            return file->expecting == EXPECT_ANY ? NULL : RECORD_BROKEN ": the array is not closed";
+        if (byte == '[' && file->expecting == EXPECT_ANY)
+            file->expecting = EXPECT_FIRST;
+        else if (byte == ']' && (file->expecting == EXPECT_FIRST || file->expecting == EXPECT_SEPARATOR))
+            file->expecting = EXPECT_ANY;
+        else if (byte == ',' && file->expecting == EXPECT_SEPARATOR)
+            file->expecting = EXPECT_ITEM;
+        else if (file->expecting == EXPECT_SEPARATOR)
+            return RECORD_BROKEN ": ',' or ']' expected";
+        else if (byte == ',' || byte == ']' || byte == '}')
+            return byte == '}' ? RECORD_BROKEN ": '}' closes nothing" : RECORD_BROKEN ": stray ',' or ']'";
+        else
+            return byte == '{' ? NULL : RECORD_NOT_AN_OBJECT;
+    }
+}
+
+/* Copies a string from after its opening quote. Returns false if it does not end on its line, or within the limit. */
+static bool copy_string(struct source *source, struct buffer *text)
+{
+    for (bool escaped = false; source->byte != EOF && text->size <= REQUEST_MAX_BYTES;) {
+        int byte = source->byte;
+        buffer_add_char(text, (char)byte);
+        source_advance(source);
+        if (byte == '\n' || (byte == '"' && !escaped))
+            return byte == '"';
+        escaped = byte == '\\' && !escaped;
+    }
+    return false;
+}
+
+/* Copies the object that starts here. Returns false if it has no end: the text is then cut short, or over the limit. */
+static bool copy_object(struct request_file *file)
+{
+    struct source *source = &file->source;
+    size_t objects = 0;
+    size_t arrays = 0;
+    int last = ':';
+    buffer_truncate(&file->text, 0);
+    while (source->byte != EOF && file->text.size <= REQUEST_MAX_BYTES) {
+        int byte = source->byte;
+        bool value_may_follow = last == ':' || last == '[' || (last == ',' && arrays > 0);
+        if (!value_may_follow && at_neighbour(file))
+            return false;
+        buffer_add_char(&file->text, (char)byte);
+        source_advance(source);
+        if (byte == '"' && !copy_string(source, &file->text))
+            return false;
+        arrays += (size_t)((byte == '[') - (byte == ']' && arrays > 0));
+        objects += (size_t)((byte == '{') - (byte == '}'));
+        if (objects == 0)
+            return true;
+        last = byte > ' ' ? byte : last;
+    }
+    return false;
+}
+
+static void read_request(struct request_file *file, struct request_entry *entry)
+{
+    file->lost = !copy_object(file);
+    if (file->expecting != EXPECT_ANY)
+        file->expecting = EXPECT_SEPARATOR;
+    struct request_record record = {.value = file->text.data, .size = file->text.size};
+    /* So that a request that is cut short is reported on its own last line. */
+    while (record.size <= REQUEST_MAX_BYTES && record.size > 1 && memchr(" \t\n", file->text.data[record.size - 1], 3))
+        record.size--;
+
+    struct record_break at;
+    json_auto_t *request = NULL;
+    if (record_read(&record, &request, &at, &entry->error) == 0) {
+        entry->request = json_incref(request);
+    } else if (at.line) {
+        file->lost = true;
+        entry->line += (size_t)at.line - 1;
+        error_prefix(&entry->error, RECORD_BROKEN " at column %zu",
+                     (size_t)at.column + (at.line == 1 ? file->column - 1 : 0));
+    }
+}
+
+bool request_file_next(struct request_file *file, struct request_entry *entry)
+{
+    struct source *source = &file->source;
+    if (file->lost && !file->ended)
+        find_neighbour(file);
+    if (file->ended)
+        return false;
+
+    const char *mistake = find_start(file);
+    *entry = (struct request_entry){.line = source->line};
+    file->column = source->column;
+    if (mistake) {
+        error_invalid(&entry->error, "%s", mistake);
+        file->lost = true;
+    } else if (source->byte != EOF) {
+        read_request(file, entry);
+    } else if (!source->failure) {
+        return false;
+    }
+    if (source->failure && !entry->request) {
+        entry->line = source->line;
+        error_invalid(&entry->error, "cannot read the file: %s", source->failure);
+        file->ended = true;
+    }
+    return true;
+}
