@@ -1,0 +1,77 @@
+#include <stdio.h>
+
+#include "cli/cli.h"
+#include "common/text.h"
+
+/* In the order of the help. */
+static const struct command *const commands[] = {
+    NULL,
+};
+
+static const struct command *find_command(const char *name)
+{
+    struct nearest nearest = {.word = name};
+
+    for (const struct command *const *command = commands; *command; command++) {
+        if (text_equal(name, (*command)->name))
+            return *command;
+        nearest_offer(&nearest, (*command)->name);
+    }
+    if (name[0] == '-')
+        cli_say("the command comes before \"%s\"; see `drover --help`", name);
+    else if (nearest.best)
+        cli_say("unknown command \"%s\"; did you mean \"%s\"?", name, nearest.best);
+    else
+        cli_say("unknown command \"%s\"; see `drover --help`", name);
+    return NULL;
+}
+
+static int run_command(int argc, char **argv)
+{
+    const struct command *command = find_command(argv[0]);
+    struct args args;
+    struct error err;
+    int status = EXIT_DONE;
+
+    if (!command)
+        return EXIT_BAD_INPUT;
+    if (args_parse(command, argc, argv, &args, &err) < 0) {
+        status = cli_fail(&err);
+        cli_say("see `drover %s --help`", command->name);
+    } else if (args_has(&args, "help")) {
+        help_print_command(command);
+    } else {
+        status = command->run(&args);
+    }
+    args_free(&args);
+    return status;
+}
+
+static int run(int argc, char **argv)
+{
+    if (argc < 2) {
+        cli_say("a command is needed");
+        help_print_overview(commands);
+        return EXIT_BAD_INPUT;
+    }
+    if (text_in(argv[1], (const char *[]){"--version", "-V", "version", NULL})) {
+        printf("drover %s (librdkafka %s)\n", DROVER_VERSION, rd_kafka_version_str());
+        return EXIT_DONE;
+    }
+    if (!text_in(argv[1], (const char *[]){"--help", "-h", "help", NULL}))
+        return run_command(argc - 1, argv + 1);
+    if (argc > 2)
+        return run_command(2, (char *[]){argv[2], "--help", NULL});
+    help_print_overview(commands);
+    return EXIT_DONE;
+}
+
+int main(int argc, char **argv)
+{
+    int status = run(argc, argv);
+
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    cli_say("cannot write to standard output");
+    return status == EXIT_DONE ? EXIT_ENDED_BADLY : status;
+}
