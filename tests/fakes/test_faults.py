@@ -8,7 +8,7 @@ from contextlib import closing
 from http.client import HTTPConnection
 
 import pytest
-from botocore.exceptions import ConnectionClosedError, EndpointConnectionError, ResponseStreamingError
+from botocore.exceptions import ConnectionClosedError, EndpointConnectionError
 
 from fakes.ec2.sdk import connect, launch, refusal
 from fakes.process import FakeProcess
@@ -39,12 +39,10 @@ def test_a_failed_call_may_have_been_applied(ec2, client):
     assert len(ec2.instances()) == 1
 
 
-@pytest.mark.parametrize(
-    ("fault", "error"), [("drop_next_reply", ConnectionClosedError), ("cut_next_reply", ResponseStreamingError)]
-)
-def test_a_spoilt_reply_leaves_the_instance(ec2, client, fault, error):
+@pytest.mark.parametrize("fault", ["drop_next_reply", "cut_next_reply"])
+def test_a_spoilt_reply_leaves_the_instance(ec2, client, fault):
     getattr(ec2, fault)("RunInstances")
-    with pytest.raises(error):
+    with pytest.raises(ConnectionClosedError):
         launch(client)
     assert len(ec2.instances()) == 1
 
