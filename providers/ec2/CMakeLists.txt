@@ -1,0 +1,1 @@
+drover_library(drover_provider_ec2 LINK drover_providers_shared)

@@ -1,0 +1,62 @@
+/* Amazon EC2. This header is for the provider's own files. */
+#pragma once
+
+#include "common/settings/secret.h"
+#include "providers/provider.h"
+#include "providers/shared/http.h"
+
+enum { EC2_MAX_FILTER_VALUES = 200 };
+
+struct ec2_settings {
+    char *region;
+    char *endpoint;
+    char *sts_endpoint;
+    char *ca_file;
+    struct secret *access_key_id;
+    struct secret *secret_access_key;
+    struct secret *session_token;
+    char *profile;
+    bool use_instance_role;
+    char *metadata_endpoint;
+};
+
+/* An AWS API that takes forms and answers in XML. */
+struct aws_service {
+    const char *name; /* As it is signed. */
+    const char *version;
+    char *url;
+    struct http_url parts;
+};
+
+/* A cloud's state. */
+struct ec2 {
+    struct aws_service compute;
+    struct aws_service sts;
+    struct cache *credentials;
+    const struct credential_source
+        *source;             /* Used only by the fetch of credentials, of which there is one at a time. */
+    struct cache *catalogue; /* What the region offers. */
+    struct cache *lookups;   /* What requests have asked about. */
+};
+
+extern const struct provider ec2_provider;
+
+/* plan.c. Besides what the engine reads, a plan has image, subnet?, security_groups?, key_name?, spot?, public_ip?,
+ * instance_profile?, metadata_hops?, and disks: [{device, size_gib, type?, encrypted?, name?}]. */
+int ec2_plan(struct call *call, const struct attempt *attempt, const json_t *avoid, json_t **plan);
+int ec2_check_options(const json_t *options, struct error *err); /* What their types alone do not settle. */
+/* placing.c. Sets the plan's zone, subnet, place and hardware. sizes is from sizes_choose. */
+int ec2_plan_place(struct call *call, const struct attempt *attempt, const json_t *avoid, const json_t *sizes,
+                   json_t *plan);
+/* disks.c. Sets the plan's disks, and the root disk's size in its hardware. */
+int ec2_plan_disks(const json_t *request, const json_t *image, json_t *plan, struct error *err);
+
+/* launch.c */
+int ec2_create(struct call *call, const struct attempt *attempt, struct instance *out);
+
+/* instances.c */
+int ec2_poll(struct call *call, size_t n, const struct attempt *attempts, struct instance *out);
+int ec2_destroy(struct call *call, const struct attempt *attempt, struct instance *out);
+int ec2_list(struct call *call, const json_t *filter, json_t **instances);
+/* Looks by token. Leaves out INST_NOT_VISIBLE if nothing carries it. */
+int ec2_find(struct call *call, const struct attempt *attempt, struct instance *out);

@@ -1,0 +1,169 @@
+/* Finds, follows and terminates instances. Reads go by filter, since one unknown id would fail a whole call. */
+#include <assert.h>
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "providers/ec2/query.h"
+#include "providers/ec2/status.h"
+#include "providers/shared/tags.h"
+
+#define BY_ID "instance-id"
+#define BY_TOKEN "tag:" MARK_TOKEN
+
+static int describe(struct call *call, struct query *query, const struct xml_field *fields, query_visit_fn *visit,
+                    void *context)
+{
+    buffer_add_text(&query->form, "&MaxResults=1000");
+    return query_each(call, query, "reservationSet/item/instancesSet/item", fields, visit, context);
+}
+
+static void index_by_id(json_t *record, void *found)
+{
+    if (json_get_text(record, "id"))
+        json_put(found, json_get_text(record, "id"), record);
+}
+
+/* Adds the records that match to found, by id. */
+static int describe_one(struct call *call, const char *filter, const char *value, const struct xml_field *fields,
+                        json_t *found)
+{
+    auto_query query = query_read(call, "DescribeInstances");
+    query_filter(&query, 1, filter);
+    query_filter_value(&query, 1, 1, value);
+    return describe(call, &query, fields, index_by_id, found);
+}
+
+/* The first that has not been terminated, or else any. */
+static const json_t *liveliest(const json_t *found)
+{
+    const json_t *best = NULL;
+    json_each_member (id, record, found) {
+        (void)id;
+        if (!best || status_is(best, "terminated"))
+            best = record;
+    }
+    return best;
+}
+
+static void report(const json_t *record, const struct attempt *attempt, struct instance *out)
+{
+    if (record && (attempt->surplus || json_get_bool(attempt->facts, "terminating")))
+        status_read_ending(record, out);
+    else if (record)
+        status_read(record, attempt->plan, out);
+}
+
+int ec2_find(struct call *call, const struct attempt *attempt, struct instance *out)
+{
+    json_auto_t *found = json_object();
+    if (describe_one(call, BY_TOKEN, attempt->token, status_fields, found) < 0)
+        return -1;
+    report(liveliest(found), attempt, out);
+    return 0;
+}
+
+static const char *id_of(const struct attempt *attempt)
+{
+    return json_get_text(attempt->facts, "instance_id");
+}
+
+int ec2_poll(struct call *call, size_t n, const struct attempt *attempts, struct instance *out)
+{
+    assert(n <= EC2_MAX_FILTER_VALUES);
+    json_auto_t *found = json_object();
+    auto_query query = query_read(call, "DescribeInstances");
+    query_filter(&query, 1, BY_ID);
+    size_t ids = 0;
+    for (size_t i = 0; i < n; i++)
+        if (id_of(&attempts[i]))
+            query_filter_value(&query, 1, ++ids, id_of(&attempts[i]));
+    if (ids > 0 && describe(call, &query, status_fields, index_by_id, found) < 0)
+        return -1;
+    for (size_t i = 0; i < n; i++) {
+        if (id_of(&attempts[i]))
+            report(json_object_get(found, id_of(&attempts[i])), &attempts[i], &out[i]);
+        else if (ec2_find(call, &attempts[i], &out[i]) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* The tag decides. Where it is missing, as it can be just after a launch, the launch's own token does. */
+static bool carries_token(const json_t *record, const char *token)
+{
+    json_auto_t *tags = status_tags(record);
+    return text_equal(json_get_text_or(tags, MARK_TOKEN, json_get_text(record, "client_token")), token);
+}
+
+static int terminate(struct call *call, const json_t *found, const char *token)
+{
+    static const struct xml_field no_fields[] = {{0}};
+    auto_query query = query_change(call, "TerminateInstances", BUCKET_DESTROY);
+    size_t count = 0;
+    json_each_member (id, record, found) {
+        if (status_is(record, "terminated") || status_is(record, "shutting-down"))
+            continue;
+        if (!carries_token(record, token))
+            return error_set(&call->error, ERR_PERMANENT, NULL,
+                             "instance %s does not carry this machine's " MARK_TOKEN " tag, so it is left alone", id);
+        auto_free char *name = xasprintf("InstanceId.%zu", ++count);
+        http_form_add(&query.form, name, id);
+    }
+    json_auto_t *reply = NULL;
+    return count > 0 ? query_send(call, &query, no_fields, &reply) : 0;
+}
+
+int ec2_destroy(struct call *call, const struct attempt *attempt, struct instance *out)
+{
+    const char *id = id_of(attempt);
+    assert(id || !attempt->surplus);
+    json_auto_t *found = json_object();
+    if (describe_one(call, id ? BY_ID : BY_TOKEN, id ? id : attempt->token, identity_fields, found) < 0)
+        return -1;
+    if (json_object_size(found) == 0)
+        return 0;
+    if (terminate(call, found, attempt->token) < 0)
+        return -1;
+    status_read_ending(liveliest(found), out);
+    return 0;
+}
+
+struct listing {
+    const json_t *filter;
+    json_t *instances;
+};
+
+static void add_listed(json_t *record, void *context)
+{
+    struct listing *listing = context;
+    json_auto_t *tags = status_tags(record);
+    json_auto_t *lacking = tags_missing(listing->filter, tags);
+    if (json_object_size(lacking) > 0 || !json_get_text(record, "id") || status_is(record, "terminated"))
+        return;
+    struct instance instance = {0};
+    status_read(record, NULL, &instance);
+    /* A listing reads no networks, and must not seem to say that there are none. */
+    json_object_del(instance.facts, "addresses");
+    json_object_del(instance.facts, "interfaces");
+    int state = (int)(status_is(record, "shutting-down") ? INST_GOING : instance.state);
+    json_array_append_new(listing->instances, json_pack("{s:o, s:o, s:i, s:s*}", "marker", tags_marker(tags), "facts",
+                                                        instance.facts, "state", state, "reason", instance.reason));
+}
+
+int ec2_list(struct call *call, const json_t *filter, json_t **instances)
+{
+    static const char *const present[] = {"pending", "running", "shutting-down", "stopping", "stopped"};
+    auto_query query = query_read(call, "DescribeInstances");
+    size_t filters = 1;
+    query_filter(&query, filters, "instance-state-name");
+    for (size_t i = 0; i < COUNT_OF(present); i++)
+        query_filter_value(&query, filters, i + 1, present[i]);
+    json_each_member (key, value, filter) {
+        auto_free char *name = xasprintf("tag:%s", key);
+        query_filter(&query, ++filters, name);
+        query_filter_value(&query, filters, 1, json_string_value(value));
+    }
+    *instances = json_array();
+    return describe(call, &query, identity_fields, add_listed, &(struct listing){filter, *instances});
+}

@@ -1,0 +1,143 @@
+/* RunInstances. The form depends only on the committed attempt, so EC2 knows a repeat by its ClientToken. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/encode.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/redact.h"
+#include "common/text.h"
+#include "providers/ec2/query.h"
+#include "providers/ec2/status.h"
+#include "providers/shared/tags.h"
+
+enum { DEFAULT_METADATA_HOPS = 2 }; /* Lets containers on the machine reach the metadata service. */
+
+static void add_if_set(struct buffer *form, const char *name, const json_t *object, const char *key)
+{
+    const char *value = json_get_text_or(object, key, "");
+    if (*value)
+        http_form_add(form, name, value);
+}
+
+static void add_network(struct buffer *form, const json_t *plan)
+{
+    const json_t *public_ip = json_object_get(plan, "public_ip");
+    if (public_ip)
+        buffer_printf(form,
+                      "&NetworkInterface.1.DeviceIndex=0&NetworkInterface.1.DeleteOnTermination=true"
+                      "&NetworkInterface.1.AssociatePublicIpAddress=%s",
+                      json_is_true(public_ip) ? "true" : "false");
+    add_if_set(form, "Placement.AvailabilityZone", plan, "zone");
+    add_if_set(form, public_ip ? "NetworkInterface.1.SubnetId" : "SubnetId", plan, "subnet");
+    json_each_item (group, json_object_get(plan, "security_groups")) {
+        buffer_printf(form, "&%sSecurityGroupId.%zu=", public_ip ? "NetworkInterface.1." : "", group_index + 1);
+        percent_encode(form, json_string_value(group));
+    }
+}
+
+static void add_disk(struct buffer *form, size_t number, const json_t *disk)
+{
+    buffer_printf(form, "&BlockDeviceMapping.%zu.DeviceName=", number);
+    percent_encode(form, json_get_text(disk, "device"));
+    buffer_printf(form, "&BlockDeviceMapping.%zu.Ebs.DeleteOnTermination=true", number);
+    buffer_printf(form, "&BlockDeviceMapping.%zu.Ebs.VolumeSize=%" PRId64, number, json_get_int(disk, "size_gib"));
+    if (json_get_text(disk, "type"))
+        buffer_printf(form, "&BlockDeviceMapping.%zu.Ebs.VolumeType=%s", number, json_get_text(disk, "type"));
+    if (json_get_bool(disk, "encrypted"))
+        buffer_printf(form, "&BlockDeviceMapping.%zu.Ebs.Encrypted=true", number);
+}
+
+static void add_tags(struct buffer *form, const struct attempt *attempt)
+{
+    static const char *const resources[] = {"instance", "volume"};
+    json_auto_t *tags = tags_for_instance(attempt);
+    if (!json_object_get(tags, "Name")) /* The console shows it as the instance's name. */
+        json_put_new(
+            tags, "Name",
+            json_sprintf("%s/%s", json_get_text_or(tags, MARK_ENV, ""), json_get_text_or(tags, MARK_MACHINE, "")));
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
+        size_t number = 0;
+        buffer_printf(form, "&TagSpecification.%zu.ResourceType=%s", i + 1, resources[i]);
+        json_each_member (key, value, tags) {
+            buffer_printf(form, "&TagSpecification.%zu.Tag.%zu.Key=", i + 1, ++number);
+            percent_encode(form, key);
+            buffer_printf(form, "&TagSpecification.%zu.Tag.%zu.Value=", i + 1, number);
+            percent_encode(form, json_string_value(value));
+        }
+    }
+}
+
+static void add_launch(struct buffer *form, const struct attempt *attempt)
+{
+    const json_t *plan = attempt->plan;
+    int64_t hops = json_get_int(plan, "metadata_hops");
+    bool profile_is_arn = text_starts(json_get_text(plan, "instance_profile"), "arn:");
+    buffer_printf(form,
+                  "&MinCount=1&MaxCount=1&MetadataOptions.HttpTokens=required&MetadataOptions.HttpEndpoint=enabled"
+                  "&MetadataOptions.HttpPutResponseHopLimit=%" PRId64,
+                  hops ? hops : DEFAULT_METADATA_HOPS);
+    http_form_add(form, "ClientToken", attempt->token);
+    add_if_set(form, "ImageId", plan, "image");
+    add_if_set(form, "InstanceType", json_object_get(plan, "hardware"), "instance_type");
+    add_if_set(form, "KeyName", plan, "key_name");
+    add_if_set(form, profile_is_arn ? "IamInstanceProfile.Arn" : "IamInstanceProfile.Name", plan, "instance_profile");
+    add_if_set(form, "UserData", plan, "user_data");
+    if (json_get_bool(plan, "spot")) /* A persistent request would outlive the instance and launch another. */
+        buffer_add_text(form, "&InstanceMarketOptions.MarketType=spot"
+                              "&InstanceMarketOptions.SpotOptions.SpotInstanceType=one-time");
+    add_network(form, plan);
+    json_each_item (disk, json_object_get(plan, "disks"))
+        add_disk(form, disk_index + 1, disk);
+    add_tags(form, attempt);
+}
+
+static void hide_user_data(struct error *err, const struct attempt *attempt)
+{
+    const char *forms[] = {json_get_text(attempt->plan, "user_data"), json_get_text(attempt->request, "user_data")};
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        if (forms[i])
+            redact_echoes(err->message, forms[i], strlen(forms[i]));
+}
+
+/* EC2 says that the token has been used. A new token would risk a second instance, so the first is adopted. */
+static int adopt(struct call *call, const struct attempt *attempt, struct instance *out)
+{
+    struct error refusal = call->error;
+    bool terminated = query_refused(call, "IdempotentInstanceTerminated");
+    if (ec2_find(call, attempt, out) == 0 && out->state != INST_NOT_VISIBLE)
+        return 0;
+    if (terminated) {
+        out->state = INST_FAILED;
+        error_set(&out->cause, ERR_INSTANCE_FAILED, NULL, "the instance was terminated before it was seen running");
+        error_set_provider_code(&out->cause, refusal.provider_code);
+        return 0;
+    }
+    error_set(&call->error, ERR_OUTCOME_UNKNOWN, NULL, "EC2 has seen this launch before, but shows no instance yet");
+    return error_set_provider_code(&call->error, refusal.provider_code);
+}
+
+int ec2_create(struct call *call, const struct attempt *attempt, struct instance *out)
+{
+    /* EC2 promises no lifetime for a token, and clouds that imitate it may ignore tokens. */
+    if (attempt->resumed && ec2_find(call, attempt, out) < 0)
+        return -1;
+    if (out->state != INST_NOT_VISIBLE)
+        return 0;
+
+    static const struct xml_field fields[] = {{"instancesSet/item", "instances", XML_RECORDS, status_fields}, {0}};
+    json_auto_t *reply = NULL;
+    auto_query query = query_change(call, "RunInstances", BUCKET_CREATE);
+    add_launch(&query.form, attempt);
+    if (query_send(call, &query, fields, &reply) < 0) {
+        if (query_refused(call, "IdempotentParameterMismatch") || query_refused(call, "IdempotentInstanceTerminated"))
+            return adopt(call, attempt, out);
+        hide_user_data(&call->error, attempt);
+        return -1;
+    }
+    const json_t *record = json_array_get(json_object_get(reply, "instances"), 0);
+    if (!json_get_text(record, "id"))
+        return error_set(&call->error, ERR_OUTCOME_UNKNOWN, NULL, "RunInstances: the reply names no instance");
+    status_read(record, attempt->plan, out);
+    return 0;
+}

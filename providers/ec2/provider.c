@@ -1,0 +1,160 @@
+/* The EC2 provider's settings, set-up and table. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/settings/settings.h"
+#include "common/text.h"
+#include "providers/ec2/query.h"
+#include "providers/shared/cache.h"
+
+#define AT(member) .at = offsetof(struct ec2_settings, member)
+
+static const struct setting setting_rows[] = {
+    {"region", SETTING_TEXT, AT(region), .help = "Such as us-east-1.", .required = true},
+    {"endpoint", SETTING_TEXT, AT(endpoint), .help = "The URL of EC2, in place of the region's."},
+    {"sts_endpoint", SETTING_TEXT, AT(sts_endpoint), .help = "The URL of STS; endpoint, if only that is set."},
+    {"ca_file", SETTING_TEXT, AT(ca_file), .help = "Certificate authorities to trust in place of the system's."},
+    {"access_key_id", SETTING_SECRET, AT(access_key_id), .help = "With secret_access_key, the key to sign with."},
+    {"secret_access_key", SETTING_SECRET, AT(secret_access_key), .help = "The key's secret."},
+    {"session_token", SETTING_SECRET, AT(session_token), .help = "For a temporary key."},
+    {"profile", SETTING_TEXT, AT(profile), .help = "A profile in AWS's shared files, in place of a key."},
+    {"use_instance_role", SETTING_BOOL, AT(use_instance_role),
+     .help = "With no other credentials, use the role of the instance that the worker runs on."},
+    {"metadata_endpoint", SETTING_TEXT, AT(metadata_endpoint), .help = "The URL of the instance metadata service."},
+    {0},
+};
+
+static const struct option_row option_rows[] = {
+    {"subnets", OPTION_TEXT_LIST, .help = "Ids of the subnets to spread over, in place of the default VPC's."},
+    {"security_groups", OPTION_TEXT_LIST, .help = "Ids of security groups, in place of the VPC's default."},
+    {"key_name", OPTION_TEXT, .help = "An EC2 key pair."},
+    {"spot", OPTION_BOOL, .help = "Launch a one-time spot instance."},
+    {"encrypt_disks", OPTION_BOOL, .help = "Encrypt every disk with the account's default key."},
+    {"metadata_hops", OPTION_COUNT, .help = "The hop limit of the machine's metadata service."},
+    {0},
+};
+
+static int check_url(const char *key, const char *text, struct error *err)
+{
+    if (!text)
+        return 0;
+    struct http_url url;
+    int result = http_url_parse(text, &url, err);
+    if (result == 0 && url.query)
+        result = error_invalid(err, "the URL must not have a query");
+    http_url_free(&url);
+    return result < 0 ? error_prefix(err, "%s", key) : 0;
+}
+
+static int check_settings(const struct ec2_settings *settings, struct error *err)
+{
+    const char *region = settings->region;
+    if (!*region || region[strspn(region, "abcdefghijklmnopqrstuvwxyz0123456789-")])
+        return error_invalid(err, "region: \"%s\" is not a region's name, such as us-east-1", region);
+    if (!settings->access_key_id != !settings->secret_access_key)
+        return error_invalid(err, "access_key_id and secret_access_key must be set together");
+    if (settings->session_token && !settings->access_key_id)
+        return error_invalid(err, "session_token needs access_key_id and secret_access_key");
+    if (settings->profile && settings->access_key_id)
+        return error_invalid(err, "set either profile or access_key_id, not both");
+    if (settings->ca_file && access(settings->ca_file, R_OK) < 0)
+        return error_invalid(err, "ca_file: cannot read %s: %m", settings->ca_file);
+    if (check_url("endpoint", settings->endpoint, err) < 0 ||
+        check_url("sts_endpoint", settings->sts_endpoint, err) < 0)
+        return -1;
+    return check_url("metadata_endpoint", settings->metadata_endpoint, err);
+}
+
+static int service_open(struct aws_service *service, const char *endpoint, const char *region, struct error *err)
+{
+    const char *domain = "amazonaws.com";
+    if (text_starts(region, "cn-"))
+        domain = "amazonaws.com.cn";
+    else if (text_starts(region, "eusc-"))
+        domain = "amazonaws.eu";
+    service->url = endpoint ? xstrdup(endpoint) : xasprintf("https://%s.%s.%s/", service->name, region, domain);
+    return http_url_parse(service->url, &service->parts, err);
+}
+
+static void service_close(struct aws_service *service)
+{
+    free(service->url);
+    http_url_free(&service->parts);
+}
+
+static void ec2_close(struct cloud *cloud)
+{
+    struct ec2 *ec2 = cloud->state;
+    service_close(&ec2->compute);
+    service_close(&ec2->sts);
+    cache_free(ec2->credentials);
+    cache_free(ec2->catalogue);
+    cache_free(ec2->lookups);
+    free(ec2);
+    cloud->state = NULL;
+}
+
+static int ec2_open(struct cloud *cloud, struct error *err)
+{
+    const struct ec2_settings *settings = cloud->settings;
+    if (check_settings(settings, err) < 0 || ec2_check_options(cloud->options, err) < 0)
+        return -1;
+    struct ec2 *ec2 = xmalloc(sizeof *ec2);
+    *ec2 = (struct ec2){
+        .compute = {.name = "ec2", .version = "2016-11-15"},
+        .sts = {.name = "sts", .version = "2011-06-15"},
+        .credentials = cache_new(),
+        .catalogue = cache_new(),
+        .lookups = cache_new(),
+    };
+    cloud->state = ec2;
+    const char *sts_endpoint = settings->sts_endpoint ? settings->sts_endpoint : settings->endpoint;
+    if (service_open(&ec2->compute, settings->endpoint, settings->region, err) == 0 &&
+        service_open(&ec2->sts, sts_endpoint, settings->region, err) == 0)
+        return 0;
+    ec2_close(cloud);
+    return -1;
+}
+
+/* STS says who we are, but answers any valid key; the read shows that EC2 is there and lets us in. */
+static int ec2_check(struct call *call, char **account)
+{
+    static const struct xml_field fields[] = {{"GetCallerIdentityResult/Account", .key = "account"}, {0}};
+    const struct ec2_settings *settings = call->cloud->settings;
+    const struct ec2 *ec2 = call->cloud->state;
+    json_auto_t *identity = NULL;
+    json_auto_t *zones = NULL;
+    auto_query who = query_sts(call, "GetCallerIdentity");
+    auto_query probe = query_read(call, "DescribeAvailabilityZones");
+    if (query_send(call, &who, fields, &identity) < 0 || query_send(call, &probe, fields, &zones) < 0)
+        return -1;
+    if (!json_get_text(identity, "account"))
+        return error_set(&call->error, ERR_TRANSIENT, NULL, "GetCallerIdentity: the reply names no account");
+    *account = xasprintf("AWS account %s in %s at %s", json_get_text(identity, "account"), settings->region,
+                         ec2->compute.parts.authority);
+    return 0;
+}
+
+const struct provider ec2_provider = {
+    .type = "ec2",
+    .resume = RESUME_REPEAT,
+    .poll_batch = EC2_MAX_FILTER_VALUES,
+    .settings = setting_rows,
+    .settings_size = sizeof(struct ec2_settings),
+    .options = option_rows,
+    /* What AWS grants a new account in each region. */
+    .defaults = "visibility_window = \"5m\";"
+                "rate = { create = { per_second = 2.0; burst = 5; }; destroy = { per_second = 5.0; burst = 100; };"
+                "         read = { per_second = 20.0; burst = 100; }; write = { per_second = 10.0; burst = 100; }; };",
+    .open = ec2_open,
+    .close = ec2_close,
+    .check = ec2_check,
+    .plan = ec2_plan,
+    .create = ec2_create,
+    .poll = ec2_poll,
+    .destroy = ec2_destroy,
+    .list = ec2_list,
+};

@@ -1,0 +1,110 @@
+#include "providers/ec2/sizes.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "providers/ec2/catalogue.h"
+#include "providers/shared/cache.h"
+
+static bool meets(const json_t *type, const struct needs *needs)
+{
+    return text_equal(json_get_text(type, "arch"), needs->arch) && json_get_int(type, "cores") >= needs->cores &&
+           json_get_int(type, "mem_mib") >= needs->mem_mib && (!needs->spot || json_get_bool(type, "spot"));
+}
+
+/* EC2's API tells no prices. Among general types they follow memory; then burstable is cheaper, as are families
+ * without local disks (d), faster networks (n) or faster clocks (z). The newest generation breaks a tie. */
+static int compare_types(const void *left, const void *right)
+{
+    const json_t *types[] = {*(json_t *const *)left, *(json_t *const *)right};
+    const char *names[2];
+    int64_t ranks[2][5];
+    for (size_t i = 0; i < 2; i++) {
+        names[i] = json_get_text(types[i], "instance_type");
+        ranks[i][0] = json_get_int(types[i], "mem_mib");
+        ranks[i][1] = names[i][0] != 't';
+        ranks[i][2] = strcspn(names[i], "dnz") < strcspn(names[i], ".");
+        ranks[i][3] = -strtoll(names[i] + 1, NULL, 10);
+        ranks[i][4] = json_get_int(types[i], "cores");
+    }
+    for (size_t i = 0; i < COUNT_OF(ranks[0]); i++)
+        if (ranks[0][i] != ranks[1][i])
+            return ranks[0][i] < ranks[1][i] ? -1 : 1;
+    return strcmp(names[0], names[1]);
+}
+
+static void offer_type(json_t *by_zone, const char *zone, json_t *type)
+{
+    json_t *sizes = json_object_get(by_zone, zone);
+    if (!sizes)
+        json_put_new(by_zone, zone, json_pack("[O]", type));
+    else if (json_array_size(sizes) < SIZES_PER_ZONE &&
+             json_get_int(json_array_get(sizes, 0), "mem_mib") == json_get_int(type, "mem_mib"))
+        json_array_append(sizes, type);
+}
+
+json_t *sizes_rank(const json_t *types, const struct needs *needs)
+{
+    auto_free json_t **fitting = xcalloc(json_object_size(types) + 1, sizeof(json_t *));
+    size_t count = 0;
+    json_each_member (name, type, types) {
+        (void)name;
+        if (meets(type, needs))
+            fitting[count++] = type;
+    }
+    qsort(fitting, count, sizeof(json_t *), compare_types);
+
+    json_t *by_zone = json_object();
+    for (size_t i = 0; i < count; i++)
+        json_each_item (zone, json_object_get(fitting[i], "zones"))
+            offer_type(by_zone, json_string_value(zone), fitting[i]);
+    return by_zone;
+}
+
+static void describe_needs(struct buffer *out, const struct needs *needs)
+{
+    buffer_printf(out, "arch=%s", needs->arch);
+    if (needs->cores > 0)
+        buffer_printf(out, " cores=%" PRId64, needs->cores);
+    if (needs->mem_mib > 0)
+        buffer_printf(out, " mem=%" PRId64 "M", needs->mem_mib);
+    if (needs->spot)
+        buffer_add_text(out, " on spot");
+}
+
+static int fetch_choice(struct call *call, const void *argument, struct cache_item *out)
+{
+    const struct needs *needs = argument;
+    json_auto_t *types = NULL;
+    if (catalogue_types(call, needs->instance_type, &types) < 0)
+        return -1;
+    *out = (struct cache_item){sizes_rank(types, needs), CATALOGUE_FRESH_MS, 2 * CATALOGUE_FRESH_MS};
+    if (json_object_size(out->value) > 0)
+        return 0;
+
+    auto_buffer wanted = {0};
+    describe_needs(&wanted, needs);
+    if (!needs->instance_type)
+        return error_set(&call->error, ERR_PERMANENT, "no-capacity",
+                         "no general-purpose instance type in this region has %s; name one with instance-type",
+                         wanted.data);
+    if (!meets(json_object_get(types, needs->instance_type), needs))
+        return error_invalid(&call->error, "instance type %s does not have %s", needs->instance_type, wanted.data);
+    return error_set(&call->error, ERR_PERMANENT, "no-capacity", "no zone offers instance type %s",
+                     needs->instance_type);
+}
+
+int sizes_choose(struct call *call, const struct needs *needs, json_t **by_zone)
+{
+    const struct ec2 *ec2 = call->cloud->state;
+    auto_buffer key = {0};
+    buffer_add_text(&key, "the choice for ");
+    describe_needs(&key, needs);
+    if (needs->instance_type)
+        buffer_printf(&key, " instance-type=%s", needs->instance_type);
+    return cache_get(ec2->lookups, call, key.data, fetch_choice, needs, by_zone);
+}

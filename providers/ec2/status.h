@@ -1,0 +1,18 @@
+/* Turns EC2's description of an instance, a "record", into a state and facts. */
+#pragma once
+
+#include "providers/provider.h"
+#include "providers/shared/xml.h"
+
+/* Everything that status_read uses. */
+extern const struct xml_field status_fields[];
+/* Who an instance is: id, state, zone, client_token, reason, message, and tags for status_tags. */
+extern const struct xml_field identity_fields[];
+
+/* For an instance that should run: INST_BOOTING, INST_RUNNING or INST_FAILED. plan may be NULL. */
+void status_read(const json_t *record, const json_t *plan, struct instance *out);
+/* For one that was told to terminate: INST_GOING or INST_GONE, with the fact `terminating`. */
+void status_read_ending(const json_t *record, struct instance *out);
+
+bool status_is(const json_t *record, const char *state);
+json_t *status_tags(const json_t *record); /* A new flat object. */
