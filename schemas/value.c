@@ -1,19 +1,17 @@
 #include "schemas/value.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/duration.h"
 #include "common/json.h"
 #include "common/memory.h"
+#include "common/scalar.h"
 #include "schemas/request.h"
 #include "schemas/scan.h"
 
-#define LARGEST_EXACT_REAL 9007199254740992.0
+#define LARGEST_EXACT_REAL 0x1p53
 
 bool value_is_absent(const json_t *value)
 {
@@ -39,19 +37,6 @@ static int refuse_nul(const json_t *string, struct error *err)
     return 0;
 }
 
-/* With the fewest digits that read back the same, so that 24.04 stays 24.04. */
-static void write_real(double number, char out[WORD_SIZE])
-{
-    int size = 0;
-    for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
-        size = snprintf(out, WORD_SIZE, "%.*g", digits, number);
-        if (strtod(out, NULL) == number)
-            break;
-    }
-    if (!strpbrk(out, ".e"))
-        text_copy(out + size, sizeof ".0", ".0");
-}
-
 static int copy_trimmed(const json_t *in, char out[WORD_SIZE], struct error *err)
 {
     if (refuse_nul(in, err) < 0)
@@ -71,17 +56,10 @@ static int copy_trimmed(const json_t *in, char out[WORD_SIZE], struct error *err
 int value_word(const json_t *in, char out[WORD_SIZE], struct error *err)
 {
     out[0] = '\0';
-    if (json_is_string(in))
-        return copy_trimmed(in, out, err);
-    if (json_is_integer(in))
-        snprintf(out, WORD_SIZE, "%" JSON_INTEGER_FORMAT, json_integer_value(in));
-    else if (json_is_real(in))
-        write_real(json_real_value(in), out);
-    else if (json_is_boolean(in))
-        text_copy(out, WORD_SIZE, json_is_true(in) ? "true" : "false");
-    else
+    json_auto_t *text = scalar_text(in);
+    if (!text)
         return error_invalid(err, "must be a single value, not %s", json_is_array(in) ? "an array" : "an object");
-    return 0;
+    return copy_trimmed(text, out, err);
 }
 
 int value_string(const json_t *in, size_t min, size_t max, json_t **out, struct error *err)
@@ -134,17 +112,11 @@ int value_name(const json_t *in, json_t **out, struct error *err)
     return value_name_up_to(in, NAME_SIZE - 1, out, err);
 }
 
-/* A number, or a string of one in plain decimals. Anything else is NAN, which lies in no range. */
+/* NAN, which lies in no range, unless it is a number or a string of one. */
 static double number_of(const json_t *in, struct error *err)
 {
-    if (json_is_number(in))
-        return json_number_value(in);
-    char word[WORD_SIZE];
-    if (value_word(in, word, err) < 0 || !word[0] || word[strspn(word, SCAN_DIGITS ".")])
-        return NAN;
-    char *end;
-    double number = strtod(word, &end);
-    return *end ? NAN : number;
+    double number;
+    return (json_is_string(in) && refuse_nul(in, err) < 0) || scalar_number(in, &number, err) < 0 ? NAN : number;
 }
 
 int value_integer(const json_t *in, int64_t min, int64_t max, json_t **out, struct error *err)
@@ -183,12 +155,10 @@ int value_choice(const json_t *in, const char *const *choices, json_t **out, str
 
 int value_boolean(const json_t *in, json_t **out, struct error *err)
 {
-    static const char *const words[] = {"true", "false", NULL};
-    char word[WORD_SIZE];
-    const char *choice = value_word(in, word, err) < 0 ? NULL : scan_choice(word, words);
-    if (!choice)
-        return error_invalid(err, "must be true or false");
-    *out = json_boolean(choice == words[0]);
+    bool flag;
+    if ((json_is_string(in) && refuse_nul(in, err) < 0) || scalar_bool(in, &flag, err) < 0)
+        return -1;
+    *out = json_boolean(flag);
     return 0;
 }
 
