@@ -1,8 +1,8 @@
 /* Finds where each request starts and ends, and leaves its JSON to the reader of records. */
 #include "schemas/request_file.h"
 
+#include <ctype.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/buffer.h"
 #include "common/memory.h"
@@ -118,6 +118,13 @@ static bool copy_string(struct source *source, struct buffer *text)
     return false;
 }
 
+/* So that a request that is cut short is reported on its own last line. */
+static void drop_trailing_space(struct buffer *text)
+{
+    while (text->size <= REQUEST_MAX_BYTES && isspace((unsigned char)text->data[text->size - 1]))
+        buffer_truncate(text, text->size - 1);
+}
+
 /* Copies the object that starts here. Returns false if it has no end: the text is then cut short, or over the limit. */
 static bool copy_object(struct request_file *file)
 {
@@ -130,7 +137,7 @@ static bool copy_object(struct request_file *file)
         int byte = source->byte;
         bool value_may_follow = last == ':' || last == '[' || (last == ',' && arrays > 0);
         if (!value_may_follow && at_neighbour(file))
-            return false;
+            break;
         buffer_add_char(&file->text, (char)byte);
         source_advance(source);
         if (byte == '"' && !copy_string(source, &file->text))
@@ -141,6 +148,7 @@ static bool copy_object(struct request_file *file)
             return true;
         last = byte > ' ' ? byte : last;
     }
+    drop_trailing_space(&file->text);
     return false;
 }
 
@@ -150,9 +158,6 @@ static void read_request(struct request_file *file, struct request_entry *entry)
     if (file->expecting != EXPECT_ANY)
         file->expecting = EXPECT_SEPARATOR;
     struct request_record record = {.value = file->text.data, .size = file->text.size};
-    /* So that a request that is cut short is reported on its own last line. */
-    while (record.size <= REQUEST_MAX_BYTES && record.size > 1 && memchr(" \t\n", file->text.data[record.size - 1], 3))
-        record.size--;
 
     struct record_break at;
     json_auto_t *request = NULL;
