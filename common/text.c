@@ -44,6 +44,11 @@ char *text_trim(char *text)
     return text;
 }
 
+const char *text_after_bom(const char *text)
+{
+    return text_starts(text, "\xef\xbb\xbf") ? text + 3 : text;
+}
+
 size_t text_char_size(const char *text)
 {
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};

@@ -12,6 +12,7 @@ bool text_ends(const char *text, const char *suffix);
 bool text_contains(const char *text, const char *part);
 bool text_in(const char *text, const char *const *list); /* The list ends with NULL. */
 char *text_trim(char *text);                             /* In place; returns the new start. */
+const char *text_after_bom(const char *text);            /* Skips a UTF-8 byte-order mark, if there is one. */
 
 /* The size in bytes of the UTF-8 character that text starts with, or 0 if it is not a valid one. */
 size_t text_char_size(const char *text);

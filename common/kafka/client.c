@@ -19,9 +19,9 @@ enum { LONGEST_TOPIC = 249, LONGEST_PREFIX = 200, SCRAM_FIXED_IN = 0x02060100 };
 
 const struct setting kafka_setting_rows[] = {
     {"brokers", SETTING_TEXT, AT(brokers), "Bootstrap brokers, as HOST:PORT with commas between.",
-     .preset = "127.0.0.1:9092"},
+     .preset = KAFKA_DEFAULT_BROKERS},
     {"prefix", SETTING_TEXT, AT(prefix), "The pool's name: the start of its topics' names, and its consumer group.",
-     .preset = "drover"},
+     .preset = KAFKA_DEFAULT_PREFIX},
     {"properties", SETTING_TEXT_LIST, AT(properties), "librdkafka properties, each as \"key=value\".", .preset = NULL},
     {"request_topics", SETTING_TEXT_LIST, AT(request_topics), "Topics to read requests from, besides PREFIX.requests.",
      .preset = NULL},

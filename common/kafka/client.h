@@ -8,6 +8,9 @@
 #include "common/error.h"
 #include "common/settings/settings.h"
 
+#define KAFKA_DEFAULT_BROKERS "127.0.0.1:9092"
+#define KAFKA_DEFAULT_PREFIX "drover"
+
 struct kafka_settings {
     char *brokers;
     char *prefix;

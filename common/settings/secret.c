@@ -28,7 +28,7 @@ static int add_file(struct buffer *out, const char *path, struct error *err)
     /* Editors add a byte-order mark and a last line break, which are no part of the value. */
     while (content.size && strchr("\r\n", content.data[content.size - 1]))
         buffer_truncate(&content, content.size - 1);
-    buffer_add_text(out, content.data + (text_starts(content.data, "\xef\xbb\xbf") ? 3 : 0));
+    buffer_add_text(out, text_after_bom(content.data));
     return 0;
 }
 

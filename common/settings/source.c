@@ -14,7 +14,7 @@ enum { FILE_LIMIT = 16 * 1024 * 1024 };
 int settings_open_text(config_t *config, const char *name, const char *text, struct error *err)
 {
     /* libconfig fails on a comment that no line break ends. */
-    auto_free char *ended = xasprintf("%s\n", text + (text_starts(text, "\xef\xbb\xbf") ? 3 : 0));
+    auto_free char *ended = xasprintf("%s\n", text_after_bom(text));
 
     config_init(config);
     if (!config_read_string(config, ended)) {

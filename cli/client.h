@@ -1,0 +1,67 @@
+/* What the commands that are clients of a pool share. */
+#pragma once
+
+#include "cli/cli.h"
+#include "common/buffer.h"
+#include "producers/libdrover/drover.h"
+
+/* client.c */
+
+extern const struct flag json_flags[]; /* --json */
+/* Calls use with a handle on the pool that the flags name, and returns its exit status. */
+int client_run(const struct args *args, int (*use)(const struct args *, struct drover *, void *), void *context);
+/* Says why a libdrover call failed, and returns the exit status for that. */
+int client_fail(const struct drover *pool, int result);
+
+/* What an operand [ENV[/MACHINE]] selects. NULL stands for any. */
+struct scope {
+    const char *env;
+    const char *machine;
+};
+struct scope client_scope(const struct args *args); /* Cuts the operand in two, in place. */
+
+/* batch.c: requests that have been checked, and are sent only if all are valid. A zeroed batch is empty. */
+
+struct batch {
+    struct buffer requests; /* Canonical JSON, each followed by a NUL. */
+    size_t count;
+    size_t widest_subject;
+};
+#define auto_batch __attribute__((cleanup(batch_free))) struct batch
+
+/* Completes a canonical request with who asks and an id, and keeps it. */
+int batch_add(struct batch *batch, json_t *request, struct error *err);
+/* The request after the given one, or the first after NULL; NULL at the end. */
+const char *batch_next(const struct batch *batch, const char *request);
+void batch_free(struct batch *batch);
+/* Calls take with each valid request of the files that the operands name. Says what is wrong with every other, and with
+ * any that take refuses, by file and line. Returns the number of faults. */
+size_t batch_read_files(const struct args *args, int (*take)(void *context, json_t *request, struct error *err),
+                        void *context);
+
+/* send.c */
+
+extern const struct flag wait_flags[];    /* --wait */
+extern const struct flag timeout_flags[]; /* --timeout */
+/* Sends the batch and, if wait or the flags say so, follows it to its end. Returns the exit status. */
+int send_batch(const struct args *args, const struct batch *batch, bool wait);
+
+/* request_flags.c */
+
+extern const struct flag naming_flags[];    /* Which machines, and who asks. */
+extern const struct flag uid_flags[];       /* --uid */
+extern const struct flag provision_flags[]; /* What to make. */
+/* Makes one request for each machine that the operands name, with a field for each flag, and sends them. */
+int request_flags_send(const struct args *args, const char *op, bool wait);
+
+/* describe.c: events as text for people. All that is appended is safe for a terminal. */
+
+bool describe_is_terminal(void); /* Whether standard output can be redrawn. */
+void describe_padded(struct buffer *out, const char *text, size_t width);
+void describe_status(struct buffer *out, const char *status, size_t width); /* Coloured, on a terminal. */
+/* "ENV/MACHINE  STATUS  DETAILS", with no line break. */
+void describe_event(struct buffer *out, const struct drover_event *event, const json_t *fields, size_t subject_width);
+void describe_result(struct buffer *out, const json_t *fields); /* Indented lines, if the event has a result. */
+/* Prints the event as JSON, or as a line that starts with its time. */
+void describe_print(const struct drover_event *event, bool as_json, size_t subject_width);
+json_t *describe_fields(const struct drover_event *event); /* The whole event, which the caller owns. */

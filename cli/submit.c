@@ -1,0 +1,33 @@
+#include "cli/client.h"
+
+static int take(void *batch, json_t *request, struct error *err)
+{
+    return batch_add(batch, request, err);
+}
+
+static int run(const struct args *args)
+{
+    auto_batch batch = {0};
+
+    if (batch_read_files(args, take, &batch)) {
+        cli_say("nothing was sent");
+        return EXIT_BAD_INPUT;
+    }
+    if (!batch.count) {
+        cli_say("there are no requests to send");
+        return EXIT_BAD_INPUT;
+    }
+    return send_batch(args, &batch, false);
+}
+
+const struct command submit_command = {
+    .name = "submit",
+    .summary = "Send requests from files",
+    .operands = "FILE...",
+    .least = 1,
+    .most = ANY_NUMBER,
+    .details = "A file holds a JSON array, JSON Lines, or objects in a row; - is standard input.\n"
+               "All requests are checked first, and none is sent if one is invalid.\n",
+    .flags = {wait_flags, timeout_flags, json_flags, pool_flags},
+    .run = run,
+};

@@ -1,0 +1,2 @@
+drover_library(drover_client LINK drover_kafka drover_schemas)
+target_include_directories(drover_client INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
