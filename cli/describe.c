@@ -81,7 +81,8 @@ static void add_details(struct buffer *out, const struct drover_event *event, co
     add_detail(out, "", event->address);
     add_detail(out, "", json_get_text(fields, "reason"));
     if (event->error_message) {
-        auto_free char *error = xasprintf("%s: %s", event->error_code ? event->error_code : "error", event->error_message);
+        auto_free char *error =
+            xasprintf("%s: %s", event->error_code ? event->error_code : "error", event->error_message);
         add_detail(out, "", error);
     }
     add_next_try(out, fields);

@@ -3,9 +3,28 @@
 #include "cli/cli.h"
 #include "common/text.h"
 
+extern const struct command provision_command;
+extern const struct command destroy_command;
+extern const struct command retry_command;
+extern const struct command precheck_command;
+extern const struct command submit_command;
+extern const struct command validate_command;
+extern const struct command status_command;
+extern const struct command watch_command;
+
 /* In the order of the help. */
 static const struct command *const commands[] = {
+    /* clang-format off */
+    &provision_command,
+    &destroy_command,
+    &retry_command,
+    &precheck_command,
+    &submit_command,
+    &validate_command,
+    &status_command,
+    &watch_command,
     NULL,
+    /* clang-format on */
 };
 
 static const struct command *find_command(const char *name)

@@ -11,7 +11,8 @@ const struct command provision_command = {
     .operands = "[ENV/]NAME...",
     .least = 1,
     .most = ANY_NUMBER,
-    .details = "Example:\n  drover provision prod/web --count 3 --base ubuntu@24.04 --constraints \"cores=2 mem=4G\" --wait\n",
+    .details =
+        "Example:\n  drover provision prod/web --count 3 --base ubuntu@24.04 --constraints \"cores=2 mem=4G\" --wait\n",
     .flags = {naming_flags, provision_flags, wait_flags, timeout_flags, json_flags, pool_flags},
     .run = run,
 };

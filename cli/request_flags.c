@@ -1,4 +1,5 @@
-/* Requests from flags. This only gives values their JSON shape; the request reader judges them, as it would a file's. */
+/* Requests from flags. This only gives values their JSON shape; the request reader judges them, as it would a file's.
+ */
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>

@@ -53,8 +53,8 @@ int handle_make_producer(struct drover *pool)
     /* Idempotence keeps one machine's requests in order through retries. */
     static const char *const tuning[] = {"enable.idempotence", "true", "message.timeout.ms", "30000", NULL};
     /* For a producer, the isolation level decides only where it is told that a partition ends. */
-    static const char *const fixed[] = {"isolation.level",  "read_uncommitted", "delivery.report.only.error", "false",
-                                        "transactional.id", NULL,               NULL};
+    static const char *const fixed[] = {
+        "isolation.level", "read_uncommitted", "delivery.report.only.error", "false", "transactional.id", NULL, NULL};
 
     if (pool->producer)
         return 0;

@@ -16,7 +16,7 @@ int outgoing_complete(json_t *request, struct error *err)
     }
     size_t size = json_written_size(request);
     if (size > REQUEST_MAX_BYTES)
-        return error_set(err, ERR_PERMANENT, "too-large", "as it would be sent, the request is %zu bytes; the limit is %d",
-                         size, REQUEST_MAX_BYTES);
+        return error_set(err, ERR_PERMANENT, "too-large",
+                         "as it would be sent, the request is %zu bytes; the limit is %d", size, REQUEST_MAX_BYTES);
     return 0;
 }
