@@ -1,7 +1,11 @@
 #include "providers/provider.h"
 
 /* One line a cloud: X(name) stands for the `name_provider` that providers/name/ defines. */
-#define EACH_PROVIDER(X)
+// clang-format off
+#define EACH_PROVIDER(X) \
+    X(ec2) \
+    X(sim)
+// clang-format on
 
 #define DECLARE(name) extern const struct provider name##_provider;
 #define LIST(name) &name##_provider,

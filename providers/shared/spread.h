@@ -1,5 +1,5 @@
-/* Spreads each group of machines over zones. A group is the marker's env and group; one that names no group is the
- * whole env. Counts come from a cached provider->list and from this worker's own plans. Thread-safe. */
+/* Spreads each group of machines over zones. A group is the marker's env and group; an env's machines that name none
+ * form one. Counts come from a cached provider->list and from this worker's own plans. Thread-safe. */
 #pragma once
 
 #include "providers/provider.h"
@@ -15,11 +15,12 @@ struct offer {
 };
 
 /* Gives the index of the first offer of the group's least used zone, and counts the machine there in place of any
- * earlier plan of its own. Ties are broken at random. offers must name every zone that the cloud has.
+ * earlier plan of its own; a precheck is not counted. Ties are broken at random. offers must name every zone that the
+ * cloud has. Call it after the checks that can fail the plan.
  *
- * A `zone=` placement, or else the zones constraint, narrows the choice; an unknown zone in either is a permanent
- * invalid-request. A place that avoid maps to "capacity" is never chosen, and one it maps to "failed" only if no other
- * is left. With nothing left the error is ERR_NO_CAPACITY.
+ * A `zone=` placement narrows the choice, and so does the zones constraint if there is no placement; an unknown zone is
+ * a permanent invalid-request. A place that avoid maps to "capacity" is never chosen, and one it maps to "failed" only
+ * if no other is left. With nothing left the error is ERR_NO_CAPACITY.
  *
  * Now and then this lists the cloud through call, so hold no lock. A listing that fails does not fail the choice. */
 int spread_choose(struct call *call, const struct attempt *attempt, const json_t *avoid, size_t n,

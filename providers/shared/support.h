@@ -12,7 +12,7 @@ struct support {
 };
 
 /* Refuses by name, as a permanent not-supported, the first thing in the request that support does not list. What asks
- * for nothing passes: an empty list, object or string, and container=none. */
+ * for nothing passes: an empty list, object or string. */
 int support_check(const struct cloud *cloud, const struct support *support, const json_t *request, struct error *err);
 
 /* The request's constraint of that key, or NULL. */

@@ -1,0 +1,9 @@
+/* The shell script that drover adds to user data. */
+#pragma once
+
+#include <jansson.h>
+
+#include "common/buffer.h"
+
+/* Appends a script that records state_url and installs tools. Either may be NULL; with neither, it appends nothing. */
+void boot_script_write(struct buffer *out, const char *state_url, const json_t *tools);

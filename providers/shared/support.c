@@ -1,0 +1,56 @@
+#include "providers/shared/support.h"
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "schemas/arch.h"
+
+static const char *const optional_fields[] = {"user_data", "ssh_keys", "tags", "volumes", "bindings"};
+static const char *const placement_names[] = {
+    [PLACE_ZONE] = "zone",
+    [PLACE_SUBNET] = "subnet",
+    [PLACE_SYSTEM_ID] = "system-id",
+    [PLACE_HOSTNAME] = "hostname",
+};
+
+static bool asks_for_something(const json_t *value)
+{
+    return json_is_number(value) || json_is_boolean(value) || json_string_length(value) > 0 ||
+           json_array_size(value) > 0 || json_object_size(value) > 0;
+}
+
+static int require_listed(const struct cloud *cloud, const char *const *list, const char *name, const char *what,
+                          struct error *err)
+{
+    if (list && text_in(name, list))
+        return 0;
+    return error_set(err, ERR_PERMANENT, "not-supported", "cloud %s (%s) does not support the %s %s", cloud->name,
+                     cloud->provider->type, name, what);
+}
+
+int support_check(const struct cloud *cloud, const struct support *support, const json_t *request, struct error *err)
+{
+    struct placement placement = request_placement(request);
+
+    json_each_member (key, value, json_object_get(request, "constraints"))
+        if (asks_for_something(value) && require_listed(cloud, support->constraints, key, "constraint", err) < 0)
+            return -1;
+    if (placement.kind != PLACE_ANYWHERE &&
+        require_listed(cloud, support->placements, placement_names[placement.kind], "placement", err) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT_OF(optional_fields); i++)
+        if (asks_for_something(json_object_get(request, optional_fields[i])) &&
+            require_listed(cloud, support->fields, optional_fields[i], "field", err) < 0)
+            return -1;
+    return 0;
+}
+
+const json_t *constraint_get(const json_t *request, const char *key)
+{
+    return json_object_get(json_object_get(request, "constraints"), key);
+}
+
+const char *constraint_arch(const json_t *request)
+{
+    return json_get_text_or(json_object_get(request, "constraints"), "arch", ARCH_DEFAULT);
+}

@@ -1,0 +1,1 @@
+drover_library(drover_provider_sim LINK drover_providers_shared)

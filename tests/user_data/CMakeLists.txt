@@ -1,0 +1,2 @@
+add_executable(compose_user_data compose.c)
+target_link_libraries(compose_user_data PRIVATE drover_providers_shared)
