@@ -162,7 +162,7 @@ static int take_pair(const char **at, json_t *pairs, struct error *err)
     auto_buffer word = {0};
     take_word(at, &word);
     size_t key_size = strcspn(buffer_text(&word), "=");
-    if (key_size == 0 || key_size == word.size)
+    if (!word.data || key_size == 0 || key_size == word.size)
         return error_invalid(err, "malformed constraint %s: write key=value", QUOTED(buffer_text(&word)));
     word.data[key_size] = '\0';
 
@@ -179,7 +179,11 @@ static int gather_text(const json_t *input, json_t *pairs, struct error *err)
     json_auto_t *text = NULL;
     if (value_string(input, 0, MAX_TEXT, &text, err) < 0)
         return -1;
-    const char *at = json_string_value(text);
+    /* Text copied from a web page has no-break spaces, which would join two pairs into one value. */
+    auto_free char *plain = xstrdup(json_string_value(text));
+    for (char *gap = plain; (gap = strstr(gap, "\u00a0"));)
+        gap[0] = gap[1] = ' ';
+    const char *at = plain;
     for (at += strspn(at, SCAN_SPACE); *at;)
         if (take_pair(&at, pairs, err) < 0)
             return -1;

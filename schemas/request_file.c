@@ -77,6 +77,19 @@ static bool skip_bom(struct source *source)
     return true;
 }
 
+static const char *explain_stray(int byte, enum expecting expecting)
+{
+    if (byte == ']' && expecting == EXPECT_ITEM)
+        return RECORD_BROKEN ": no comma may follow an array's last item";
+    if (byte == ']' || byte == '}')
+        return RECORD_BROKEN ": this bracket closes nothing";
+    if (byte == ',')
+        return RECORD_BROKEN ": a comma may stand only between an array's items";
+    if (byte == '#' || byte == '/')
+        return RECORD_BROKEN ": comments are not allowed";
+    return RECORD_NOT_AN_OBJECT;
+}
+
 /* Moves to the next "{" or the end, over white space and an array's punctuation. Returns what is wrong, or NULL. */
 static const char *find_start(struct request_file *file)
 {
@@ -97,10 +110,8 @@ static const char *find_start(struct request_file *file)
             file->expecting = EXPECT_ITEM;
         else if (file->expecting == EXPECT_SEPARATOR)
             return RECORD_BROKEN ": ',' or ']' expected";
-        else if (byte == ',' || byte == ']' || byte == '}')
-            return byte == '}' ? RECORD_BROKEN ": '}' closes nothing" : RECORD_BROKEN ": stray ',' or ']'";
         else
-            return byte == '{' ? NULL : RECORD_NOT_AN_OBJECT;
+            return byte == '{' ? NULL : explain_stray(byte, file->expecting);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "schemas/size.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -68,6 +69,7 @@ const char *size_format(int64_t bytes, char out[SIZE_TEXT_SIZE])
 
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         int64_t unit = unit_bytes(units[i], SIZE_VOLUME);
+        assert(unit > 0);
         if (unit == 1 || (bytes >= unit && bytes % unit == 0)) {
             snprintf(out, SIZE_TEXT_SIZE, "%" PRId64 "%s", bytes / unit, units[i]);
             break;

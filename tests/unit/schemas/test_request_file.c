@@ -102,9 +102,11 @@ TEST(wrong_punctuation_between_requests_is_an_error)
 {
     assert_file("[" A ",\n", "1 a; 2 invalid JSON: the array is not closed; ");
     assert_file("[" A, "1 a; 1 invalid JSON: the array is not closed; ");
-    assert_file("[" A ",\n]", "1 a; 2 invalid JSON: stray ',' or ']'; ");
+    assert_file("[" A ",\n]", "1 a; 2 invalid JSON: no comma may follow an array's last item; ");
     assert_file("[\n" A "\n" B "\n]", "2 a; 3 invalid JSON: ',' or ']' expected; 3 b; ");
-    assert_file(A "}\n" B, "1 a; 1 invalid JSON: '}' closes nothing; 2 b; ");
+    assert_file(A "}\n" B, "1 a; 1 invalid JSON: this bracket closes nothing; 2 b; ");
+    assert_file(A ",\n" B, "1 a; 1 invalid JSON: a comma may stand only between an array's items; 2 b; ");
+    assert_file("// web\n" B, "1 invalid JSON: comments are not allowed; 2 b; ");
     assert_file("[[" A "]]", "1 a request must be a JSON object; ");
 }
 
