@@ -4,8 +4,7 @@
 #include "common/json.h"
 #include "common/text.h"
 #include "providers/shared/support.h"
-
-enum { MIB_BYTES = 1024 * 1024 };
+#include "schemas/size.h"
 
 const char *const sim_zones[SIM_ZONE_COUNT + 1] = {"sim-a", "sim-b", "sim-c", NULL};
 

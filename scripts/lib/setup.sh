@@ -30,6 +30,8 @@ maven                 command mvn'
 PYTHON_NEEDS='
 python3-venv          module ensurepip'
 SYSTEM_NEEDS='
+curl                  command curl
+wget                  command wget
 kcat                  command kcat'
 LINT_NEEDS='
 git                   command git

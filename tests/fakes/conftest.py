@@ -4,11 +4,6 @@ from fakes.ec2 import FakeEC2
 from fakes.ec2.sdk import connect
 
 
-@pytest.fixture(autouse=True)
-def no_metadata(monkeypatch):
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-
-
 @pytest.fixture
 def ec2():
     with FakeEC2() as fake:
