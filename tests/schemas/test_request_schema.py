@@ -32,3 +32,18 @@ def test_every_field_and_op_has_a_valid_example():
     fields = {key for example in VALID for key, value in example["request"].items() if value is not None}
     assert fields == set(SCHEMA.schema["properties"])
     assert {example["canonical"]["op"] for example in VALID} == {rule["title"] for rule in SCHEMA.schema["allOf"]}
+
+
+def json_lines(examples):
+    return "".join(json.dumps(example["request"]) + "\n" for example in examples)
+
+
+def test_validate_prints_the_canonical_form(drover):
+    printed = drover.run("validate", "--json", "-", stdin=json_lines(VALID)).stdout
+    assert [json.loads(line) for line in printed.splitlines()] == [example["canonical"] for example in VALID]
+
+
+def test_validate_names_the_line_and_the_cause(drover):
+    example = next(example for example in INVALID if example.get("beyond_schema"))
+    said = drover.run("validate", "-", stdin=json_lines([VALID[0], example]), status=2).stderr
+    assert f"standard input:2: {example['message']}" in said
