@@ -78,12 +78,14 @@ static int choose(int machine, const char *fields, const char *avoided)
     return spread_choose(&call, &attempt, avoid, COUNT_OF(offers), offers, &chosen) < 0 ? NO_CHOICE : (int)chosen;
 }
 
-/* The offers that a new machine could get, as bits. A tie goes unseen here once in 10^17 runs. */
+/* The offers that a new machine could get, as bits. A tie goes unseen here about once in 10^17 runs. */
 static unsigned candidates(void)
 {
     unsigned seen = 0;
-    for (int i = 0; i < 100; i++)
-        seen |= 1U << (unsigned)choose(9999, "{'op': 'precheck'}", "{}");
+    for (int i = 0; i < 100; i++) {
+        int chosen = choose(9999, "{'op': 'precheck'}", "{}");
+        seen |= chosen == NO_CHOICE ? ~0U : 1U << (unsigned)chosen;
+    }
     return seen;
 }
 
