@@ -1,0 +1,3 @@
+add_library(scripted_server STATIC scripted_server.c)
+target_link_libraries(scripted_server PUBLIC drover_common)
+drover_unit_tests(drover_providers_shared scripted_server)
