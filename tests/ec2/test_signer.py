@@ -78,7 +78,9 @@ def botocores(request):
     return signed
 
 
-@pytest.mark.parametrize("shapes", [*([each] for each in SHAPES.values()), [*random_shapes(300)]], ids=[*SHAPES, "random"])
+@pytest.mark.parametrize(
+    "shapes", [*([each] for each in SHAPES.values()), [*random_shapes(300)]], ids=[*SHAPES, "random"]
+)
 def test_headers(drover, shapes):
     requests = [PLAIN | shape for shape in shapes]
     for request, lines in zip(requests, ours(drover, requests), strict=True):
