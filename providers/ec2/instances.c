@@ -46,9 +46,10 @@ static const json_t *liveliest(const json_t *found)
     return best;
 }
 
+/* An end that we asked for is no failure. */
 static void report(const json_t *record, const struct attempt *attempt, struct instance *out)
 {
-    if (record && (attempt->surplus || json_get_bool(attempt->facts, "terminating")))
+    if (status_is_ending(record) && (attempt->surplus || json_get_bool(attempt->facts, "terminating")))
         status_read_ending(record, out);
     else if (record)
         status_read(record, attempt->plan, out);
@@ -102,7 +103,7 @@ static int terminate(struct call *call, const json_t *found, const char *token)
     auto_query query = query_change(call, "TerminateInstances", BUCKET_DESTROY);
     size_t count = 0;
     json_each_member (id, record, found) {
-        if (status_is(record, "terminated") || status_is(record, "shutting-down"))
+        if (status_is_ending(record))
             continue;
         if (!carries_token(record, token))
             return error_set(&call->error, ERR_PERMANENT, NULL,

@@ -53,6 +53,11 @@ json_t *status_tags(const json_t *record)
     return tags;
 }
 
+bool status_is_ending(const json_t *record)
+{
+    return status_is(record, "shutting-down") || status_is(record, "terminated");
+}
+
 static json_t *basic_facts(const json_t *record)
 {
     json_t *facts = json_object();
@@ -151,5 +156,6 @@ void status_read_ending(const json_t *record, struct instance *out)
 {
     out->state = status_is(record, "terminated") ? INST_GONE : INST_GOING;
     out->facts = basic_facts(record);
+    json_put_text(out->facts, "progress", out->state == INST_GONE ? "terminated" : "shutting-down");
     json_put_bool(out->facts, "terminating", true);
 }

@@ -15,4 +15,5 @@ void status_read(const json_t *record, const json_t *plan, struct instance *out)
 void status_read_ending(const json_t *record, struct instance *out);
 
 bool status_is(const json_t *record, const char *state);
-json_t *status_tags(const json_t *record); /* A new flat object. */
+bool status_is_ending(const json_t *record); /* Terminated, or on the way there. */
+json_t *status_tags(const json_t *record);   /* A new flat object. */

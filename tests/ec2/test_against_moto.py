@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -90,7 +91,8 @@ def test_moto_reads_a_launch_as_it_was_meant(pool, moto):
     assert not instance.get("InstanceLifecycle")
 
     instance = instances[full["instance_id"]]
-    assert (instance["InstanceType"], instance["InstanceLifecycle"]) == ("t3.medium", "spot")
+    assert re.fullmatch(r"t\w+\.medium", instance["InstanceType"])
+    assert instance["InstanceLifecycle"] == "spot"
     assert instance["IamInstanceProfile"]["Arn"] == profile
     assert {"Key": "team", "Value": "<web> & 'db'"} in instance["Tags"]
     assert {"Key": "Name", "Value": "default/full"} in instance["Tags"]

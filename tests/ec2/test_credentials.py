@@ -1,7 +1,11 @@
 """Where credentials come from. Every source is a file of the test's or a server on loopback."""
 
 import json
+import ssl
+import subprocess
+import threading
 from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -187,9 +191,26 @@ def test_a_containers_agent_gets_its_token_and_no_proxy_does(pool, aws, write, s
     assert proxy.count() == 0
 
 
-def test_sts_may_have_an_endpoint_of_its_own(pool, aws, servers):
-    sts = servers.enter_context(FakeEC2(account="999999999999"))
-    assert "999999999999" in check(pool, sts_endpoint=sts.url, use_instance_role=True)
+class OtherAccount(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        body = to_xml({"GetCallerIdentityResponse": {"GetCallerIdentityResult": {"Account": "999999999999"}}})
+        self.wfile.write(Reply(body).encode())
+
+
+def test_sts_may_have_its_own_endpoint_under_a_private_authority(pool, aws, servers, tmp_path):
+    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=sts -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*command.split(), "-keyout", "key.pem", "-out", "ca.pem"], cwd=tmp_path, check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
+    sts = servers.enter_context(HTTPServer(("127.0.0.1", 0), OtherAccount))
+    sts.socket = tls.wrap_socket(sts.socket, server_side=True)
+    threading.Thread(target=sts.serve_forever, daemon=True).start()
+    servers.callback(sts.shutdown)
+
+    settings = {"sts_endpoint": f"https://127.0.0.1:{sts.server_port}", "use_instance_role": True}
+    assert "certificate" in check(pool, ok=False, **settings)
+    assert "999999999999" in check(pool, ca_file=str(tmp_path / "ca.pem"), **settings)
     assert aws.count("GetCallerIdentity") == 0
 
 
