@@ -45,7 +45,7 @@ extern const struct provider ec2_provider;
  * instance_profile?, metadata_hops?, and disks: [{device, size_gib, type?, encrypted?, name?}]. */
 int ec2_plan(struct call *call, const struct attempt *attempt, const json_t *avoid, json_t **plan);
 int ec2_check_options(const json_t *options, struct error *err); /* What their types alone do not settle. */
-/* placing.c. Sets the plan's zone, subnet, place and hardware. sizes is from sizes_choose. */
+/* placing.c. Sets the plan's zone, subnet and place, and adds to its hardware. sizes is from sizes_choose. */
 int ec2_plan_place(struct call *call, const struct attempt *attempt, const json_t *avoid, const json_t *sizes,
                    json_t *plan);
 /* disks.c. Sets the plan's disks, and the root disk's size in its hardware. */

@@ -134,10 +134,9 @@ static void record_way(json_t *plan, const char *zone, const struct way *way)
     json_put_text(plan, "zone", zone);
     json_put_text(plan, "place", way->place);
     json_put_text(plan, "subnet", way->subnet);
-    json_t *hardware = json_object();
+    json_t *hardware = json_object_get(plan, "hardware");
     for (size_t i = 0; i < COUNT_OF(hardware_keys); i++)
         json_put(hardware, hardware_keys[i], json_object_get(way->type, hardware_keys[i]));
-    json_put_new(plan, "hardware", hardware);
 }
 
 /* Offers each zone with its type of that rank. */

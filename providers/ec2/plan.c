@@ -127,12 +127,12 @@ int ec2_plan(struct call *call, const struct attempt *attempt, const json_t *avo
 
     json_auto_t *image = NULL;
     json_auto_t *sizes = NULL;
-    *plan = json_object();
+    *plan = json_pack("{s:{}}", "hardware");
     plan_options(request, *plan);
     if (plan_user_data(call, request, needs.arch, *plan) < 0 ||
         plan_image(call, request, needs.arch, *plan, &image) < 0)
         return -1;
-    if (sizes_choose(call, &needs, &sizes) < 0 || ec2_plan_place(call, attempt, avoid, sizes, *plan) < 0)
+    if (ec2_plan_disks(request, image, *plan, &call->error) < 0 || sizes_choose(call, &needs, &sizes) < 0)
         return -1;
-    return ec2_plan_disks(request, image, *plan, &call->error);
+    return ec2_plan_place(call, attempt, avoid, sizes, *plan); /* Last, since it counts the machine in its zone. */
 }
