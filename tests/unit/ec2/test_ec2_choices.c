@@ -1,34 +1,6 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
-#include <string.h>
-
-#include "common/json.h"
-#include "common/memory.h"
 #include "providers/ec2/sizes.h"
 #include "providers/ec2/status.h"
-
-/* JSON with ' for ". */
-static json_t *parse(const char *text)
-{
-    auto_free char *copy = xstrdup(text);
-    for (char *quote; (quote = strchr(copy, '\''));)
-        *quote = '"';
-    json_t *value = json_loads(copy, 0, NULL);
-    assert_non_null(value);
-    return value;
-}
-
-static void expect_json(const json_t *value, const char *expected)
-{
-    json_auto_t *wanted = parse(expected);
-    if (!json_equal(value, wanted))
-        fail_msg("got %s", json_dumps(value, JSON_COMPACT));
-}
+#include "tests/unit/providers/literals.h"
 
 static void expect_sizes(struct needs needs, const char *expected)
 {
@@ -68,10 +40,11 @@ static void each_zone_gets_its_smallest_type_and_nothing_larger(void **state)
 
 static int plan_disks(const char *request_text, json_t **plan, struct error *err)
 {
-    json_auto_t *request = parse(request_text);
-    json_auto_t *image = parse("{'root_device': '/dev/xvda', 'disks': [{'device': '/dev/xvdf'},"
-                               " {'device': '/dev/sdh1', 'size_gib': '2'}, {'device': '/dev/xvda', 'size_gib': '8'}]}");
-    *plan = parse("{'hardware': {}}");
+    json_auto_t *request = literal(request_text);
+    json_auto_t *image =
+        literal("{'root_device': '/dev/xvda', 'disks': [{'device': '/dev/xvdf'},"
+                " {'device': '/dev/sdh1', 'size_gib': '2'}, {'device': '/dev/xvda', 'size_gib': '8'}]}");
+    *plan = literal("{'hardware': {}}");
     return ec2_plan_disks(request, image, *plan, err);
 }
 
