@@ -16,7 +16,7 @@
 #define WRAP_OFF "\033[?7l"
 #define WRAP_ON "\033[?7h"
 
-enum { FRAME_MS = 80, MOST_ROWS = 20 };
+enum { FRAME_MS = 80, MOST_ROWS = 20, OTHER_LINES = 4 };
 
 struct row {
     char *key;
@@ -31,7 +31,6 @@ struct board {
     size_t total;
     size_t ended;
     struct buffer finished; /* Lines for the next frame, which later ones leave alone. */
-    size_t height;          /* Of what the next frame draws over. */
     int64_t started_ms;
     int64_t drawn_ms;
 };
@@ -114,34 +113,30 @@ static size_t rows_that_fit(void)
 {
     struct winsize size = {0};
 
-    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 || !size.ws_row || size.ws_row > MOST_ROWS + 3)
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 || !size.ws_row || size.ws_row > MOST_ROWS + OTHER_LINES)
         return MOST_ROWS;
-    return size.ws_row > 3 ? size.ws_row - 3 : 0;
+    return size.ws_row > OTHER_LINES ? size.ws_row - OTHER_LINES : 0;
 }
 
-/* Wrapping is off for these, so that each takes one line of the screen however long it is. */
-static void add_open_rows(struct board *board, struct buffer *frame, char mark)
+/* Returns how many lines it added. */
+static size_t add_open_rows(const struct board *board, struct buffer *frame, char mark)
 {
     size_t most = rows_that_fit();
+    size_t shown = 0;
     const struct row *row = board->rows;
 
-    buffer_add_text(frame, WRAP_OFF);
-    for (; row && board->height < most; row = row->hh.next, board->height++)
+    for (; row && shown < most; row = row->hh.next, shown++)
         buffer_printf(frame, "%c %s\n", mark, row->text);
-    if (row) {
-        buffer_printf(frame, "  and %zu more\n", HASH_COUNT(board->rows) - most);
-        board->height++;
-    }
-    buffer_add_text(frame, WRAP_ON);
+    if (!row)
+        return shown;
+    buffer_printf(frame, "  and %zu more\n", HASH_COUNT(board->rows) - shown);
+    return shown + 1;
 }
 
 static void start_frame(struct board *board, struct buffer *frame)
 {
-    if (board->height)
-        buffer_printf(frame, CURSOR_UP, board->height);
     buffer_printf(frame, "\r" ERASE_BELOW "%s", buffer_text(&board->finished));
     buffer_truncate(&board->finished, 0);
-    board->height = 0;
 }
 
 static void write_frame(const struct buffer *frame)
@@ -150,6 +145,8 @@ static void write_frame(const struct buffer *frame)
     fflush(stdout);
 }
 
+/* The cursor rests on an empty line above what is redrawn, so that a warning on standard error lands there and stays.
+ * Wrapping is off within a frame, so that each row takes one line of the screen however long it is. */
 void board_draw(struct board *board, const char *hint)
 {
     int64_t now_ms = clock_mono_ms();
@@ -160,10 +157,10 @@ void board_draw(struct board *board, const char *hint)
         return;
     board->drawn_ms = now_ms;
     start_frame(board, &frame);
-    add_open_rows(board, &frame, "|/-\\"[now_ms / 150 % 4]);
-    buffer_printf(&frame, WRAP_OFF "%zu of %zu ended, %s%s%s\n" WRAP_ON, board->ended, board->total,
-                  elapsed(board, time), hint ? "; " : "", hint ? hint : "");
-    board->height++;
+    buffer_add_text(&frame, WRAP_OFF "\n");
+    size_t lines = add_open_rows(board, &frame, "|/-\\"[now_ms / 150 % 4]);
+    buffer_printf(&frame, "%zu of %zu ended, %s%s%s\r" CURSOR_UP WRAP_ON, board->ended, board->total,
+                  elapsed(board, time), hint ? "; " : "", hint ? hint : "", lines + 1);
     write_frame(&frame);
 }
 

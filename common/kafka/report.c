@@ -88,12 +88,19 @@ static bool is_news(const char *text)
     return !seen && vacant;
 }
 
+/* One set of properties serves producers and consumers alike; and the broker of `drover dev` is known to create any
+ * topic that it is asked about. */
+static bool is_expected(const char *facility, const char *text)
+{
+    return (text_equal(facility, "CONFWARN") && text_contains(text, "will be ignored by this")) ||
+           text_contains(text, "allow.auto.create.topics=false not supported");
+}
+
 void kafka_report(const rd_kafka_t *client, int level, const char *facility, const char *text)
 {
     const char *name = client ? rd_kafka_name(client) : NULL;
 
-    /* One set of properties serves producers and consumers alike. */
-    if (text_equal(facility, "CONFWARN") && text_contains(text, "will be ignored by this"))
+    if (is_expected(facility, text))
         return;
     if (text_starts(text, name) && text_starts(text + strlen(name), ": "))
         text += strlen(name) + 2;

@@ -114,7 +114,13 @@ def test_a_request_that_the_broker_refuses_is_not_called_sent(pool):
 def test_validate_prints_requests_as_understood(drover):
     assert drover.run("validate", "-", stdin='{"machine": 1} {"machine": 2}').stdout == "2 requests are valid\n"
     output = drover.run("validate", "--json", "-", stdin='{"machine": 7, "series": "NOBLE"}').stdout
-    assert json.loads(output) == {"version": 1, "op": "provision", "env": "default", "machine": "7", "base": "ubuntu@24.04"}
+    assert json.loads(output) == {
+        "version": 1,
+        "op": "provision",
+        "env": "default",
+        "machine": "7",
+        "base": "ubuntu@24.04",
+    }
 
 
 def test_an_empty_file_is_refused(stage, drover):

@@ -20,7 +20,9 @@ def wait_for_one(stage, *flags):
     return command, stage.requests(1)[0]
 
 
-@pytest.mark.parametrize(("ending", "status"), [("deployed", 0), ("error", 1), ("cancelled", 1), ("from-the-future", 0)])
+@pytest.mark.parametrize(
+    ("ending", "status"), [("deployed", 0), ("error", 1), ("cancelled", 1), ("from-the-future", 0)]
+)
 def test_the_final_event_decides_the_exit_status(stage, ending, status):
     command, request = wait_for_one(stage, "--json")
     stage.answer(request, "pending", first=True)
