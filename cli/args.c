@@ -56,8 +56,8 @@ static int refuse_flag(const struct grammar *grammar, const char *word, struct e
     word += strspn(word, "-");
     auto_free char *name = xmemdup(word, strcspn(word, "="));
     struct nearest nearest = {.word = name};
-    for (size_t i = 0; i < grammar->count; i++)
-        nearest_offer(&nearest, grammar->flags[i]->name);
+    for (const struct option *option = grammar->options; option->name; option++)
+        nearest_offer(&nearest, option->name);
     if (nearest.best)
         return error_invalid(err, "unknown flag --%s; did you mean --%s?", name, nearest.best);
     return error_invalid(err, "unknown flag --%s", name);

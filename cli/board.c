@@ -58,9 +58,8 @@ static struct row *row_for(struct board *board, const struct drover_event *event
     return row;
 }
 
-static void remove_row(struct board *board, struct row *row)
+static void free_row(struct row *row)
 {
-    HASH_DEL(board->rows, row);
     free(row->key);
     free(row->text);
     free(row);
@@ -104,8 +103,10 @@ void board_note(struct board *board, const struct drover_event *event)
     describe_result(&board->finished, fields);
     board->ended += event->ended;
     row->open -= event->ended;
-    if (!row->open)
-        remove_row(board, row);
+    if (!row->open) {
+        HASH_DEL(board->rows, row);
+        free_row(row);
+    }
 }
 
 /* A line that has scrolled off the screen can no longer be drawn over. */
@@ -173,8 +174,13 @@ void board_close(struct board *board)
     start_frame(board, &frame);
     add_open_rows(board, &frame, '?');
     write_frame(&frame);
-    while (board->rows)
-        remove_row(board, board->rows);
+    struct row *row = board->rows;
+    HASH_CLEAR(hh, board->rows);
+    while (row) {
+        struct row *next = row->hh.next;
+        free_row(row);
+        row = next;
+    }
     buffer_free(&board->finished);
     free(board);
 }

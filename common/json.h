@@ -8,6 +8,7 @@
 #include "common/buffer.h"
 
 /* Loops that declare their own variables and accept NULL or const containers. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names to declare. */
 #define json_each_item(item, array)                                                                                    \
     for (size_t item##_index = 0, item##_once = 1; item##_once; item##_once = 0)                                       \
         for (json_t * item; (item = json_array_get(array, item##_index)); item##_index++)
@@ -18,6 +19,7 @@
             for (json_t * value;                                                                                       \
                  key##_at && (key = json_object_iter_key(key##_at), value = json_object_iter_value(key##_at));         \
                  key##_at = json_object_iter_next((json_t *)(object), key##_at))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 const char *json_get_text(const json_t *object, const char *key); /* NULL unless a string. */
 const char *json_get_text_or(const json_t *object, const char *key, const char *otherwise);

@@ -16,7 +16,7 @@ enum option_type {
 };
 
 /* A table ends with a row whose key is NULL. */
-struct option_row {
+struct option_row { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order that rows are written. */
     const char *key;
     enum option_type type;
     const char *help;

@@ -98,7 +98,7 @@ static bool is_expected(const char *facility, const char *text)
 
 void kafka_report(const rd_kafka_t *client, int level, const char *facility, const char *text)
 {
-    const char *name = client ? rd_kafka_name(client) : NULL;
+    const char *name = client ? rd_kafka_name(client) : "";
 
     if (is_expected(facility, text))
         return;
@@ -108,7 +108,7 @@ void kafka_report(const rd_kafka_t *client, int level, const char *facility, con
         note_failure(client, text);
 
     if (level == LOG_DEBUG) /* These come only when the `debug` property asks for them. */
-        log_info("kafka: %s: %s: %s", name ? name : "", facility, text);
+        log_info("kafka: %s: %s: %s", name, facility, text);
     else if (level <= LOG_CRIT || text_equal(facility, "FATAL"))
         log_error("kafka: %s", text);
     else if (level > LOG_WARNING)

@@ -91,7 +91,7 @@ static void reread(struct secret *secret)
     char *value;
 
     /* A file that is being rewritten in place is empty for a moment. */
-    if (expand_text(secret->source, &value, &ignored) < 0 || !*value) {
+    if (expand_text(secret->source, &value, &ignored) < 0 || text_equal(value, "")) {
         free(value);
         return;
     }

@@ -23,7 +23,7 @@ enum setting_type {
 };
 
 /* A table ends with a row whose key is NULL. Write rows with designated initialisers after the first four members. */
-struct setting {
+struct setting { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order that rows are written. */
     const char *key;
     enum setting_type type;
     size_t at;
