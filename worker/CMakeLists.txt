@@ -1,0 +1,4 @@
+add_subdirectory(engine)
+add_subdirectory(journal)
+add_subdirectory(config)
+add_subdirectory(runtime)

@@ -1,0 +1,1 @@
+drover_library(drover_engine LINK drover_schemas)

@@ -1,0 +1,135 @@
+/* Finding a shard's jobs by machine name and by request id. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/encode.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "worker/engine/machine.h"
+
+enum { MEMO_KEY_SIZE = 16 };
+
+struct name {
+    UT_hash_handle hh;
+    struct job *newest;
+    char subject[];
+};
+
+struct memo {
+    UT_hash_handle hh;
+    struct job *job;
+    struct memo *next;          /* Of the same job. */
+    uint8_t key[MEMO_KEY_SIZE]; /* A digest, since ids can be long. */
+};
+
+bool key_subject(const char *key, char subject[SUBJECT_SIZE])
+{
+    if (!text_starts(key, machine_kind.prefix))
+        return false;
+    const char *start = key + strlen(machine_kind.prefix);
+    const char *end = strrchr(start, '/');
+    if (!end || end - start >= SUBJECT_SIZE || !memchr(start, '/', (size_t)(end - start)))
+        return false;
+    snprintf(subject, SUBJECT_SIZE, "%.*s", (int)(end - start), start);
+    return true;
+}
+
+static struct name *find_name(struct shard *shard, const char *subject)
+{
+    struct name *name;
+
+    HASH_FIND_STR(shard->names, subject, name);
+    return name;
+}
+
+void index_add_life(struct job *job, const char *subject)
+{
+    struct shard *shard = job->slot.shard;
+    struct name *name = find_name(shard, subject);
+
+    if (!name) {
+        size_t length = strlen(subject);
+
+        name = xcalloc(1, sizeof *name + length + 1);
+        memcpy(name->subject, subject, length + 1);
+        HASH_ADD_KEYPTR(hh, shard->names, name->subject, length, name);
+    }
+    struct job **link = &name->newest;
+    while (*link && (*link)->life > job->life)
+        link = &(*link)->older;
+    job->older = *link;
+    *link = job;
+}
+
+struct job *index_present_life(struct shard *shard, const char *subject)
+{
+    struct name *name = find_name(shard, subject);
+
+    return name ? name->newest : NULL;
+}
+
+static struct memo *find_memo(struct shard *shard, const char *subject, const char *id, uint8_t key[SHA256_SIZE])
+{
+    auto_free char *text = xasprintf("%s/%s", subject, id);
+    struct memo *memo;
+
+    sha256(text, strlen(text), key);
+    HASH_FIND(hh, shard->memos, key, MEMO_KEY_SIZE, memo);
+    return memo;
+}
+
+void index_add_request(struct job *job, const char *subject, const char *request_id)
+{
+    struct shard *shard = job->slot.shard;
+    uint8_t key[SHA256_SIZE];
+
+    if (!request_id || find_memo(shard, subject, request_id, key))
+        return;
+    struct memo *memo = xcalloc(1, sizeof *memo);
+    memcpy(memo->key, key, MEMO_KEY_SIZE);
+    memo->job = job;
+    memo->next = job->memos;
+    job->memos = memo;
+    HASH_ADD(hh, shard->memos, key, MEMO_KEY_SIZE, memo);
+}
+
+struct job *index_find_request(struct shard *shard, const char *subject, const char *request_id)
+{
+    uint8_t key[SHA256_SIZE];
+    struct memo *memo = find_memo(shard, subject, request_id, key);
+
+    return memo ? memo->job : NULL;
+}
+
+static void remove_life(struct job *job, const char *subject)
+{
+    struct shard *shard = job->slot.shard;
+    struct name *name = find_name(shard, subject);
+
+    if (!name)
+        return;
+    struct job **link = &name->newest;
+    while (*link && *link != job)
+        link = &(*link)->older;
+    if (*link)
+        *link = job->older;
+    if (!name->newest) {
+        HASH_DEL(shard->names, name);
+        free(name);
+    }
+}
+
+void index_remove(struct job *job)
+{
+    char subject[SUBJECT_SIZE];
+
+    while (job->memos) {
+        struct memo *memo = job->memos;
+
+        job->memos = memo->next;
+        HASH_DEL(job->slot.shard->memos, memo);
+        free(memo);
+    }
+    if (job->life && key_subject(job->key, subject))
+        remove_life(job, subject);
+}

@@ -1,0 +1,104 @@
+/* A request at its home: is it a resend, and if not, whose is it? */
+#include "common/json.h"
+#include "common/text.h"
+#include "worker/engine/asker.h"
+#include "worker/engine/machine.h"
+#include "worker/engine/task.h"
+
+/* Returns -1, having changed nothing, to have the request rejected. */
+typedef int accept_fn(struct shard *shard, const json_t *request, const json_t *asker, struct error *err);
+
+static accept_fn *const takers[OP_COUNT] = {
+    [OP_PROVISION] = machine_provision,
+    [OP_RETRY] = machine_retry,
+    [OP_DESTROY] = machine_destroy,
+    [OP_PRECHECK] = task_start,
+    [OP_TAG] = task_start,
+    [OP_INSPECT] = task_start,
+    [OP_ALLOCATE_ADDRESSES] = task_start,
+    [OP_RELEASE_ADDRESSES] = task_start,
+    [OP_CREATE_STEMCELL] = task_start,
+    [OP_DELETE_STEMCELL] = task_start,
+};
+
+int engine_home(const struct engine *engine, const json_t *request)
+{
+    char subject[SUBJECT_SIZE];
+
+    request_subject(request, subject);
+    return engine->partition_of(subject, engine->shard_count);
+}
+
+static void publish_rejection(struct shard *shard, const json_t *request, const json_t *asker, const struct error *err)
+{
+    json_auto_t *body = event_new(shard, asker, request, STATUS_REJECTED, NULL);
+
+    json_put_new(body, "error", event_error(err));
+    event_publish(shard, asker, body, true, 0);
+}
+
+void engine_reject(struct shard *shard, const struct arrival *arrival, const struct error *err)
+{
+    json_auto_t *asker = asker_new(arrival);
+
+    shard->arrival = arrival;
+    publish_rejection(shard, arrival->request, asker, err);
+}
+
+/* Returns 1 if the request has been answered as a resend, 0 if it is new, and -1 if its id is taken. */
+static int answer_resend(struct shard *shard, const json_t *request, const json_t *asker, struct error *err)
+{
+    const char *id = json_get_text(asker, "id");
+    char subject[SUBJECT_SIZE];
+    const char *digest = NULL;
+    int verdict = 0;
+
+    request_subject(request, subject);
+    struct job *job = index_find_request(shard, subject, id);
+    if (!job)
+        return 0;
+    job_open(job);
+    const char *outcome = job->kind->recall(job, id, &digest);
+    if (text_equal(digest, json_get_text(asker, "digest"))) {
+        json_auto_t *body = event_new(shard, asker, request, STATUS_DUPLICATE, NULL);
+
+        json_put_text(body, "outcome", outcome);
+        event_publish(shard, asker, body, false, 0);
+        verdict = 1;
+    } else if (digest) {
+        verdict = error_set(err, ERR_PERMANENT, "conflict",
+                            "id: \"%s\" was already used for a different request on %s; give this one its own", id,
+                            subject);
+    }
+    job_close(job);
+    return verdict;
+}
+
+static int take(struct shard *shard, const json_t *request, const json_t *asker, struct error *err)
+{
+    const char *reply_to = json_get_text(request, "reply_to");
+    enum op op = request_op(request);
+    int resent = answer_resend(shard, request, asker, err);
+
+    if (resent != 0)
+        return resent;
+    if (reply_to && !json_has_text(shard->engine->reply_topics, reply_to))
+        return error_invalid(err, "reply_to: \"%s\" is not among the workers' kafka.reply_topics", reply_to);
+    if (!takers[op])
+        return error_set(err, ERR_PERMANENT, "not-supported", "op: this worker cannot do %s", op_name(op));
+    return takers[op](shard, request, asker, err);
+}
+
+int engine_request(struct shard *shard, const struct arrival *arrival, struct error *err)
+{
+    json_auto_t *asker = asker_new(arrival);
+
+    shard->arrival = arrival;
+    bool refused = take(shard, arrival->request, asker, err) < 0;
+    if (refused)
+        publish_rejection(shard, arrival->request, asker, err);
+    shard->arrival = NULL;
+    return refused && text_in(err->code, (const char *const[]){"invalid-request", "too-large", "unknown-cloud", NULL})
+               ? -1
+               : 0;
+}

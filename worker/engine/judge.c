@@ -1,0 +1,146 @@
+#include "worker/engine/judge.h"
+
+#include "common/clock.h"
+#include "common/duration.h"
+#include "common/json.h"
+#include "common/text.h"
+
+#define DEFAULT_TIMEOUT_MS (2 * HOUR_MS)
+
+const struct field patience_fields[] = {
+    {FIELD(patience, failures, FIELD_INT)}, {FIELD(patience, waits, FIELD_INT)},
+    {FIELD(patience, failing_since, FIELD_INT)}, {FIELD(patience, repeats, FIELD_INT)},
+    {FIELD(patience, said, FIELD_CHARS)}, {0},
+};
+
+enum pause { PAUSE_NONE, PAUSE_BY_FAILURES, PAUSE_BY_WAITS };
+
+static const struct rule {
+    bool quick_repeats; /* First it is repeated, unannounced, under `short`. The rest applies after that. */
+    int verdict;
+    bool uses_attempt;
+    enum pause pause;
+} rules[ERR_KIND_COUNT] = {
+    [ERR_NONE] = {false, RULING_GIVE_UP, false, PAUSE_NONE},
+    [ERR_TRANSIENT] = {true, RULING_REPEAT, true, PAUSE_BY_FAILURES},
+    [ERR_OUTCOME_UNKNOWN] = {true, RULING_REPEAT, true, PAUSE_BY_FAILURES},
+    [ERR_NO_CAPACITY] = {false, RULING_ELSEWHERE, true, PAUSE_NONE},
+    [ERR_CONTENDED] = {false, RULING_ELSEWHERE, false, PAUSE_NONE},
+    [ERR_THROTTLED] = {false, RULING_REPEAT, false, PAUSE_BY_WAITS},
+    [ERR_QUOTA] = {false, RULING_REPEAT, false, PAUSE_BY_WAITS},
+    /* These two are judged only when the cloud's check has passed. A key may have been replaced in between. */
+    [ERR_CREDENTIALS] = {true, RULING_GIVE_UP, false, PAUSE_NONE},
+    [ERR_CLOUD_DOWN] = {true, RULING_REPEAT, true, PAUSE_BY_FAILURES},
+    [ERR_INSTANCE_FAILED] = {false, RULING_ELSEWHERE, true, PAUSE_BY_FAILURES},
+    [ERR_CREATE_FAILED] = {false, RULING_ELSEWHERE, true, PAUSE_BY_FAILURES},
+    [ERR_PERMANENT] = {false, RULING_GIVE_UP, false, PAUSE_NONE},
+};
+
+static void override_number(const json_t *policy, const char *key, double *value)
+{
+    if (json_object_get(policy, key))
+        *value = json_number_value(json_object_get(policy, key));
+}
+
+static void override_count(const json_t *policy, const char *key, int64_t *value)
+{
+    if (json_object_get(policy, key))
+        *value = json_get_int(policy, key);
+}
+
+struct retry_strategies strategies_for(const struct job *job, const json_t *request)
+{
+    struct retry_strategies retry = job->slot.site->cloud->retry;
+    const json_t *policy = json_object_get(request, "retry_policy");
+
+    retry.launch.delay_ms = request_duration_ms(policy, "delay", retry.launch.delay_ms);
+    retry.launch.max_delay_ms =
+        request_duration_ms(policy, "max_delay", latest(retry.launch.max_delay_ms, retry.launch.delay_ms));
+    override_number(policy, "factor", &retry.launch.factor);
+    override_number(policy, "jitter", &retry.launch.jitter);
+    override_count(policy, "attempts", &retry.launch.attempts);
+    override_count(policy, "replacements", &retry.launch.replacements);
+    return retry;
+}
+
+static int64_t pause_after(struct job *job, const struct retry_strategy *strategy, int64_t failure)
+{
+    return retry_pause_ms(strategy, failure, prng_fraction(&job_engine(job)->prng));
+}
+
+/* A call that hangs for all of `short` has still been tried only once, so one repeat is always allowed. */
+static bool may_repeat_quickly(const struct retry_strategy *brief, struct patience *patience, int64_t now)
+{
+    if (!patience->failing_since)
+        patience->failing_since = now;
+    return now - patience->failing_since < brief->max_duration_ms;
+}
+
+struct ruling judge(struct job *job, const struct retry_strategies *retry, struct patience *patience,
+                    const struct error *error, bool cloud_paused)
+{
+    const struct rule *rule = &rules[error->kind];
+    int64_t now = job_now(job);
+    int64_t pause = 0;
+    bool announce = rule->uses_attempt;
+
+    if (cloud_paused) {
+        patience->failing_since = 0;
+        return (struct ruling){RULING_REPEAT, now, patience_announce(patience, error->code)};
+    }
+    if (rule->quick_repeats && may_repeat_quickly(&retry->brief, patience, now)) {
+        pause = pause_after(job, &retry->brief, ++patience->repeats);
+        return (struct ruling){RULING_REPEAT, now + latest(pause, error->retry_after_ms), false};
+    }
+    if (rule->uses_attempt && ++patience->failures >= retry->launch.attempts)
+        return (struct ruling){RULING_GIVE_UP, now, false};
+    if (rule->pause == PAUSE_BY_FAILURES)
+        pause = pause_after(job, &retry->launch, patience->failures);
+    if (rule->pause == PAUSE_BY_WAITS) {
+        /* A request may shorten its pauses, but a wait without a limit on tries must not become a busy loop. */
+        pause = latest(pause_after(job, &retry->launch, ++patience->waits), retry->brief.delay_ms);
+        announce = patience_announce(patience, error->code);
+    }
+    return (struct ruling){rule->verdict, now + latest(pause, error->retry_after_ms), announce};
+}
+
+void patience_relax(struct patience *patience)
+{
+    *patience = (struct patience){.failures = patience->failures};
+}
+
+bool patience_announce(struct patience *patience, const char *code)
+{
+    if (text_equal(patience->said, code))
+        return false;
+    text_copy(patience->said, sizeof patience->said, code);
+    return true;
+}
+
+int64_t unfinished_due(const struct job *job, int64_t times)
+{
+    const struct retry_strategies *retry = &job->slot.site->cloud->retry;
+
+    if (times == 0)
+        return job_now(job);
+    return job_now(job) + earliest(retry->brief.delay_ms << earliest(times - 1, 16), retry->lengthy.delay_ms);
+}
+
+int64_t request_deadline(const struct job *job, const json_t *request)
+{
+    return job_now(job) + request_duration_ms(request, "timeout", DEFAULT_TIMEOUT_MS);
+}
+
+void timeout_error(struct error *err, const json_t *request, const json_t *last, const char *doing)
+{
+    char limit[DURATION_TEXT_SIZE];
+
+    duration_format(request_duration_ms(request, "timeout", DEFAULT_TIMEOUT_MS), limit);
+    if (!last) {
+        error_set(err, ERR_PERMANENT, "timeout", "timed out after %s while %s", limit, doing);
+        return;
+    }
+    error_set(err, ERR_PERMANENT, "timeout", "timed out after %s while %s; last cause: %s: %s", limit, doing,
+              json_get_text_or(last, "code", ""), json_get_text_or(last, "message", ""));
+    error_set_provider_code(err, json_get_text_or(last, "provider_code", ""));
+}

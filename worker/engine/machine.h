@@ -1,0 +1,140 @@
+/* One life of a machine. Its status is what users are told; each attempt has a stage of its own, so that a failed
+ * instance can be cleaned up while the next is made. What to do next follows from the record alone, which is why a
+ * restore needs no special steps.
+ *
+ *   status:  pending ─▶ started ─▶ deployed ─▶ lost          stage:  creating ─▶ booting ─▶ running
+ *              ▲ │  retrying │                  │                        │          │          │
+ *              │ └──▶ error ◀┘                  │                        └────▶ undoing ◀── kept
+ *              └── retry ─┴─────────────────────┘                           ▲ ▼    ▲ ▼    ▲ ▼
+ *            any ─▶ stopping ─▶ destroyed                                 going  unseen  unknown   ─▶ ended
+ */
+#pragma once
+
+#include "worker/engine/judge.h"
+
+enum stage {
+    STAGE_CREATING,
+    STAGE_BOOTING,
+    STAGE_RUNNING,
+    STAGE_KEPT,    /* Failed or lost, and left as it is until a retry or a destroy. */
+    STAGE_UNDOING, /* The next attempt waits for this one. */
+    STAGE_GOING,
+    STAGE_UNSEEN,  /* Nothing was found, but an instance could still become visible. */
+    STAGE_UNKNOWN, /* The cloud cannot tell whether there is an instance. Only late facts move it on. */
+    STAGE_ENDED,   /* Its token is kept as evidence for the sweep. */
+    STAGE_COUNT
+};
+
+/* An attempt, as recorded. */
+struct trial {
+    int64_t serial;
+    int64_t number; /* As events give it. */
+    enum stage stage;
+    char token[TOKEN_SIZE];
+    json_t *plan;
+    json_t *facts;
+    int64_t due;
+    int64_t sent_at;    /* The last create. */
+    int64_t started_at; /* When `started` was published. */
+    int64_t ended_at;
+    int64_t unfinished; /* Such answers in a row that brought no news. */
+    bool calling;       /* A changing call has been committed and has not been answered for certain. */
+    bool resumed;       /* A create's result was lost. */
+    bool surplus;
+    bool unreported; /* It has ended, and `destroyed` is to name its instance. */
+    struct patience patience; /* For undoing it. */
+};
+
+struct machine {
+    struct job *job;
+    char uid[UID_SIZE];
+    int64_t life; /* Orders the lives of one name. */
+    enum status status;
+    int64_t seq;
+    json_t *request;
+    json_t *account;
+    json_t *held;    /* Why no call is made for it. */
+    json_t *asker;   /* Of the provision or the last retry. */
+    json_t *stopper; /* Of the destroy. */
+    json_t *past;    /* Other requests: [id, digest, outcome] each. */
+    char outcome[16]; /* How the asker's request ended. */
+    int64_t accepted_at;
+    int64_t deadline;
+    int64_t due; /* Of the next plan, or the retry_at last published. */
+    int64_t deployed_at;
+    int64_t expires_at;
+    int64_t ended_at;
+    int64_t attempts; /* Made so far. */
+    int64_t serials;
+    int64_t replaced;
+    struct patience patience;
+    json_t *avoid;   /* place: until when; or 0 for as long as this provisioning lasts, if an instance failed there. */
+    json_t *error;   /* The last, in the event's form. */
+    json_t *failure; /* The last that a create or an instance met. */
+    json_t *loss;    /* reason and last_seen_at */
+    bool had_user_data;
+    bool doubt; /* A changing call went unanswered, and job->quiet_at had not passed when this was written. */
+    bool forced;
+
+    struct trial *trials;
+    size_t trial_count;
+
+    bool view_stale; /* Not stored. */
+};
+
+#define machine_each_trial(trial, machine)                                                                             \
+    for (struct trial *trial = (machine)->trials; trial && trial < (machine)->trials + (machine)->trial_count; trial++)
+
+extern const struct job_kind machine_kind;
+
+/* machine_record.c */
+struct machine *machine_open(struct job *job);
+struct trial *machine_add_trial(struct machine *m, const char *token, enum stage stage); /* Moves the others. */
+struct trial *machine_find_trial(const struct machine *m, int64_t serial);
+/* The attempt that events speak of: the newest, unless it has been given up. */
+struct trial *machine_live_trial(const struct machine *m);
+const char *trial_instance_id(const struct trial *trial);
+bool machine_is_provisioning(const struct machine *m);
+bool machine_has_open_trials(const struct machine *m);
+
+/* machine_events.c */
+void machine_set_status(struct machine *m, enum status status);
+/* Publishes an event of the machine's life, about the given attempt or none. */
+void machine_publish(struct machine *m, const json_t *asker, enum status status, const struct trial *trial);
+void machine_show(struct machine *m);
+void machine_hold_unreadable(struct job *job, const char *why);
+const json_t *machine_asker(const struct machine *m); /* The stopper, if there is one. */
+
+/* machine_life.c */
+void machine_fail(struct machine *m, const struct error *err);
+void machine_say_retrying(struct machine *m, int64_t due);
+void machine_stop(struct machine *m, const json_t *stopper);
+void machine_deploy(struct machine *m, struct trial *trial);
+void machine_force(struct machine *m);
+void machine_advance(struct job *job);
+bool machine_is_held(const struct machine *m, char *why, size_t size);
+void trial_abandon(struct machine *m, struct trial *trial);
+void trial_end(struct machine *m, struct trial *trial);
+
+/* machine_agenda.c */
+struct agenda machine_agenda(struct job *job);
+void machine_begin_call(struct job *job, struct order *order);
+void machine_copy_trial(const struct machine *m, const struct trial *trial, struct attempt_copy *copy);
+
+/* machine_results.c */
+void machine_end_call(struct job *job, const struct order *order, const struct outcome *outcome);
+void machine_blocked(struct job *job, const struct error *why);
+/* machine_undo.c */
+void machine_destroyed(struct machine *m, struct trial *trial, const struct order *order, const struct outcome *outcome);
+void machine_polled_going(struct machine *m, struct trial *trial, const struct order *order,
+                          const struct outcome *outcome);
+int64_t machine_next_poll(const struct machine *m);
+
+/* machine_requests.c */
+int machine_provision(struct shard *shard, const json_t *request, const json_t *asker, struct error *err);
+int machine_retry(struct shard *shard, const json_t *request, const json_t *asker, struct error *err);
+int machine_destroy(struct shard *shard, const json_t *request, const json_t *asker, struct error *err);
+/* The present life that the request names, not yet opened; checked against the request's uid. */
+int machine_lookup(struct shard *shard, const json_t *request, struct job **job, struct error *err);
+/* Fails with a conflict unless the name is free. */
+int machine_check_name(struct shard *shard, const char *subject, struct error *err);

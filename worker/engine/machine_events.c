@@ -1,0 +1,167 @@
+/* What the world is told of a machine: its events, and its snapshot in the machines view. */
+#include <assert.h>
+#include <stdio.h>
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "worker/engine/asker.h"
+#include "worker/engine/machine.h"
+
+#define TO(status) (1U << STATUS_##status)
+#define TO_PROVISIONING (TO(RETRYING) | TO(STARTED) | TO(ERROR) | TO(STOPPING))
+
+static const unsigned legal_moves[STATUS_COUNT] = {
+    [STATUS_PENDING] = TO_PROVISIONING | TO(PENDING),
+    [STATUS_RETRYING] = TO_PROVISIONING | TO(DEPLOYED),
+    [STATUS_STARTED] = TO_PROVISIONING | TO(DEPLOYED),
+    [STATUS_DEPLOYED] = TO(LOST) | TO(STOPPING),
+    [STATUS_ERROR] = TO(PENDING) | TO(STOPPING),
+    [STATUS_LOST] = TO(PENDING) | TO(STOPPING),
+    [STATUS_STOPPING] = TO(DESTROYED),
+};
+
+void machine_set_status(struct machine *m, enum status status)
+{
+    assert(legal_moves[m->status] & (1U << status));
+    m->status = status;
+    job_count(m->job, m->job->slot.site, status, machine_is_provisioning(m));
+    job_save(m->job);
+}
+
+const json_t *machine_asker(const struct machine *m)
+{
+    return m->stopper ? m->stopper : m->asker;
+}
+
+static const char *cleanup_of(const struct machine *m)
+{
+    const char *cleanup = "none";
+
+    machine_each_trial (trial, m) {
+        if (trial->stage == STAGE_UNKNOWN || json_get_bool(trial->facts, "leftover"))
+            return "unknown";
+        if (trial->stage == STAGE_KEPT)
+            return "kept";
+        if (trial->stage != STAGE_ENDED && (trial_instance_id(trial) || trial->resumed || trial->calling))
+            cleanup = "pending";
+    }
+    return cleanup;
+}
+
+static void put_fact(json_t *body, const struct trial *trial, const char *key)
+{
+    const json_t *fact = json_object_get(trial->facts, key);
+
+    json_put(body, key, fact ? fact : json_object_get(trial->plan, key));
+}
+
+static void describe_trial(json_t *body, const struct trial *trial, bool in_full)
+{
+    if (trial->number)
+        json_put_int(body, "attempt", trial->number);
+    json_put(body, "instance_id", json_object_get(trial->facts, "instance_id"));
+    put_fact(body, trial, "zone");
+    json_put(body, "hostname", json_object_get(trial->facts, "hostname"));
+    if (!in_full)
+        return;
+    json_put(body, "addresses", json_object_get(trial->facts, "addresses"));
+    if (!json_object_get(body, "addresses"))
+        json_put_new(body, "addresses", json_array());
+    put_fact(body, trial, "hardware");
+    json_put(body, "interfaces", json_object_get(trial->facts, "interfaces"));
+    json_put(body, "volumes", json_object_get(trial->facts, "volumes"));
+    json_put(body, "agent_version", json_object_get(trial->plan, "agent_version"));
+}
+
+static json_t *describe(const struct machine *m, const json_t *asker, enum status status, const struct trial *trial)
+{
+    char id[UID_SIZE + 24];
+
+    snprintf(id, sizeof id, "%s-%lld", m->uid, (long long)m->seq);
+    json_t *body = event_new(m->job->slot.shard, asker, m->request, status, id);
+    json_put_text(body, "uid", m->uid);
+    json_put_int(body, "seq", m->seq);
+    json_put(body, "cloud", json_object_get(m->request, "cloud"));
+    json_put(body, "base", json_object_get(m->request, "base"));
+    if (trial)
+        describe_trial(body, trial, status == STATUS_DEPLOYED);
+    if (status == STATUS_RETRYING || status == STATUS_ERROR)
+        json_put(body, "error", m->error);
+    if (status == STATUS_RETRYING)
+        event_put_time(body, "retry_at", m->due);
+    if (status == STATUS_ERROR)
+        json_put_text(body, "cleanup", cleanup_of(m));
+    if (status == STATUS_DESTROYED)
+        json_put_bool(body, "confirmed", !m->forced);
+    if (status == STATUS_LOST)
+        json_object_update(body, m->loss);
+    return body;
+}
+
+void machine_publish(struct machine *m, const json_t *asker, enum status status, const struct trial *trial)
+{
+    bool ends_provision = status == STATUS_DEPLOYED || status == STATUS_ERROR || status == STATUS_CANCELLED;
+
+    m->seq++;
+    json_auto_t *body = describe(m, asker, status, trial);
+    if (ends_provision)
+        text_copy(m->outcome, sizeof m->outcome, status_name(status));
+    event_publish(m->job->slot.shard, asker, body, ends_provision || status == STATUS_DESTROYED,
+                  job_now(m->job) - m->accepted_at);
+    m->view_stale = true;
+    job_save(m->job);
+}
+
+/* The instance that a person looking at the machine would want to see. */
+static const struct trial *trial_to_show(const struct machine *m)
+{
+    const struct trial *shown = machine_live_trial(m);
+
+    if (shown || machine_is_provisioning(m))
+        return shown;
+    machine_each_trial (trial, m) {
+        if (trial->stage != STAGE_ENDED && !trial->surplus)
+            shown = trial;
+    }
+    return shown;
+}
+
+void machine_show(struct machine *m)
+{
+    struct shard *shard = m->job->slot.shard;
+    char subject[SUBJECT_SIZE];
+
+    m->view_stale = false;
+    request_subject(m->request, subject);
+    if (index_present_life(shard, subject) != m->job)
+        return;
+    json_auto_t *snapshot = describe(m, machine_asker(m), m->status, trial_to_show(m));
+    json_put(snapshot, "held", m->held);
+    if (m->status == STATUS_STOPPING)
+        json_put(snapshot, "error", m->error);
+    shard->engine->effects->show(shard->engine->context, shard->number, subject, snapshot);
+}
+
+void machine_hold_unreadable(struct job *job, const char *why)
+{
+    struct shard *shard = job->slot.shard;
+    char subject[SUBJECT_SIZE];
+    struct error err;
+
+    if (!key_subject(job->key, subject))
+        return;
+    /* It may be the present life, so it blocks the name. */
+    job->life = NEVER;
+    index_add_life(job, subject);
+
+    size_t env_length = (size_t)(strchr(subject, '/') - subject);
+    json_auto_t *about = json_pack("{s:s%, s:s}", "env", subject, env_length, "machine", subject + env_length + 1);
+    json_auto_t *snapshot = event_new(shard, NULL, about, STATUS_ERROR, NULL);
+    error_set(&err, ERR_PERMANENT, "unavailable", "held: %s", why);
+    json_put_text(snapshot, "uid", strrchr(job->key, '/') + 1);
+    json_put_new(snapshot, "error", event_error(&err));
+    json_put_text(snapshot, "cleanup", "unknown");
+    json_put_text(snapshot, "held", why);
+    shard->engine->effects->show(shard->engine->context, shard->number, subject, snapshot);
+}

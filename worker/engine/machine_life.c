@@ -1,0 +1,243 @@
+/* The turning points of a machine's life, and those that time alone brings. */
+#include <stdio.h>
+
+#include "common/json.h"
+#include "common/text.h"
+#include "worker/engine/asker.h"
+#include "worker/engine/machine.h"
+
+void trial_abandon(struct machine *m, struct trial *trial)
+{
+    trial->stage = STAGE_UNDOING;
+    trial->due = 0;
+    trial->unfinished = 0;
+    json_drop_key(&trial->plan, "user_data");
+    if (!trial->sent_at && !trial->surplus)
+        trial_end(m, trial);
+    job_save(m->job);
+}
+
+/* Only what the sweep and `cleanup` need outlasts an attempt. */
+static void trial_shrink(struct trial *trial)
+{
+    json_t *facts = json_object();
+
+    json_put(facts, "instance_id", json_object_get(trial->facts, "instance_id"));
+    json_put(facts, "leftover", json_object_get(trial->facts, "leftover"));
+    json_replace(&trial->facts, facts);
+    json_replace(&trial->plan, NULL);
+    trial->patience = (struct patience){0};
+    trial->due = 0;
+}
+
+static void publish_cleaned(struct machine *m, struct trial *trial)
+{
+    json_auto_t *asker = trial->surplus ? asker_with_cause(m->asker, NULL, "sweep") : json_share(machine_asker(m));
+
+    machine_publish(m, asker, STATUS_CLEANED, trial);
+}
+
+void trial_end(struct machine *m, struct trial *trial)
+{
+    trial->stage = STAGE_ENDED;
+    trial->ended_at = job_now(m->job);
+    trial->unreported = trial->unreported && trial_instance_id(trial) && m->status == STATUS_STOPPING;
+    if (trial_instance_id(trial) && !trial->unreported)
+        publish_cleaned(m, trial);
+    if (!trial->unreported)
+        trial_shrink(trial);
+    job_save(m->job);
+}
+
+void machine_say_retrying(struct machine *m, int64_t due)
+{
+    m->due = due;
+    if (machine_is_provisioning(m))
+        machine_set_status(m, STATUS_RETRYING);
+    machine_publish(m, machine_asker(m), STATUS_RETRYING, machine_live_trial(m));
+}
+
+static void end_provisioning(struct machine *m, enum status status)
+{
+    json_replace(&m->avoid, NULL);
+    json_replace(&m->failure, NULL);
+    m->patience = (struct patience){0};
+    m->deadline = 0;
+    m->due = 0;
+    machine_set_status(m, status);
+}
+
+void machine_fail(struct machine *m, const struct error *err)
+{
+    struct trial *trial = machine_live_trial(m);
+
+    json_replace(&m->error, event_error(err));
+    if (trial && text_equal(err->code, "outcome-unknown") && !trial_instance_id(trial))
+        trial->stage = STAGE_UNKNOWN;
+    else if (trial && trial_instance_id(trial) && json_get_bool(m->request, "keep_on_error"))
+        trial->stage = STAGE_KEPT;
+    else if (trial)
+        trial_abandon(m, trial);
+    end_provisioning(m, STATUS_ERROR);
+    machine_publish(m, m->asker, STATUS_ERROR, trial);
+}
+
+static void drop_user_data(struct machine *m)
+{
+    m->had_user_data = json_drop_key(&m->request, "user_data") || m->had_user_data;
+    machine_each_trial (trial, m)
+        json_drop_key(&trial->plan, "user_data");
+}
+
+void machine_deploy(struct machine *m, struct trial *trial)
+{
+    int64_t ttl = request_duration_ms(m->request, "ttl", -1);
+
+    m->deployed_at = job_now(m->job);
+    m->expires_at = ttl < 0 ? 0 : m->deployed_at + ttl;
+    json_replace(&m->error, NULL);
+    drop_user_data(m);
+    end_provisioning(m, STATUS_DEPLOYED);
+    machine_publish(m, m->asker, STATUS_DEPLOYED, trial);
+}
+
+void machine_stop(struct machine *m, const json_t *stopper)
+{
+    struct trial *trial = machine_live_trial(m);
+
+    if (machine_is_provisioning(m))
+        machine_publish(m, m->asker, STATUS_CANCELLED, trial);
+    m->stopper = json_share(stopper);
+    m->expires_at = 0;
+    json_replace(&m->error, NULL);
+    drop_user_data(m);
+    end_provisioning(m, STATUS_STOPPING);
+    machine_publish(m, stopper, STATUS_STOPPING, trial);
+    if (trial) {
+        trial->unreported = true;
+        trial_abandon(m, trial);
+    }
+    /* These are looked at again, so that the destroy says why it cannot end. */
+    machine_each_trial (other, m) {
+        if (other->stage == STAGE_UNKNOWN)
+            trial_abandon(m, other);
+        other->patience.said[0] = '\0';
+    }
+}
+
+static void finish_stopping(struct machine *m)
+{
+    struct trial *named = NULL;
+
+    machine_each_trial (trial, m) {
+        if (trial->unreported)
+            named = trial;
+    }
+    m->ended_at = job_now(m->job);
+    json_replace(&m->error, NULL);
+    machine_set_status(m, STATUS_DESTROYED);
+    machine_publish(m, m->stopper, STATUS_DESTROYED, named);
+    if (named)
+        named->unreported = false;
+    if (named && named->stage == STAGE_ENDED)
+        trial_shrink(named);
+}
+
+void machine_force(struct machine *m)
+{
+    /* Open attempts are still undone, and each ends in `cleaned` if the cloud ever confirms it. */
+    m->forced = machine_has_open_trials(m);
+    finish_stopping(m);
+}
+
+static void time_out(struct machine *m)
+{
+    const struct trial *trial = machine_live_trial(m);
+    const struct site *site = m->job->slot.site;
+    const char *doing = "waiting to create an instance";
+    struct error err;
+
+    if (m->held)
+        doing = "held";
+    else if (trial && trial->stage == STAGE_BOOTING)
+        doing = "waiting for the instance to run";
+    else if (trial && trial->sent_at)
+        doing = "creating an instance";
+    timeout_error(&err, m->request, m->error, doing);
+
+    bool awaits_reply = trial && (trial->calling || trial->resumed || trial->unfinished) && !trial_instance_id(trial);
+    if (awaits_reply && site && site->cloud->provider->resume == RESUME_NEVER)
+        error_set(&err, ERR_PERMANENT, "outcome-unknown", "no reply to the create came before the timeout. %s",
+                  json_get_text_or(trial->facts, "hint", json_get_text_or(trial->plan, "hint", "")));
+    machine_fail(m, &err);
+}
+
+bool machine_is_held(const struct machine *m, char *why, size_t size)
+{
+    const struct site *site = m->job->slot.site;
+    const char *cloud = json_get_text(m->request, "cloud");
+    const char *account = json_string_value(m->account);
+
+    if (!site && (machine_is_provisioning(m) || machine_has_open_trials(m))) {
+        snprintf(why, size, "cloud %s is not in the configuration", cloud);
+        return true;
+    }
+    if (site && site->account && account && !text_equal(site->account, account) && machine_has_open_trials(m)) {
+        snprintf(why, size, "cloud %s is now %s, but this machine is on %s", cloud, site->account, account);
+        return true;
+    }
+    return false;
+}
+
+static void review_hold(struct machine *m)
+{
+    struct engine *engine = job_engine(m->job);
+    const struct site *site = m->job->slot.site;
+    char why[512];
+    bool held = machine_is_held(m, why, sizeof why);
+
+    /* Until its cloud has answered, a hold can be neither placed nor lifted. */
+    if (held == (m->held != NULL) || (site && !site->account))
+        return;
+    json_replace(&m->held, held ? json_text(why) : NULL);
+    job_hold(m->job, held);
+    if (held)
+        engine->effects->report(engine->context, m->job->key, why);
+    m->view_stale = true;
+    job_save(m->job);
+}
+
+static void remove_from_view(struct machine *m)
+{
+    struct shard *shard = m->job->slot.shard;
+    char subject[SUBJECT_SIZE];
+
+    request_subject(m->request, subject);
+    if (index_present_life(shard, subject) == m->job)
+        shard->engine->effects->show(shard->engine->context, shard->number, subject, NULL);
+}
+
+void machine_advance(struct job *job)
+{
+    struct machine *m = machine_open(job);
+    int64_t now = job_now(job);
+
+    if (m->doubt && job_is_quiet(job) && job->slot.site) {
+        m->doubt = false;
+        job->changed = true;
+    }
+    review_hold(m);
+    if (machine_is_provisioning(m) && now >= m->deadline)
+        time_out(m);
+    if (m->expires_at && now >= m->expires_at && !m->stopper) {
+        json_auto_t *stopper = asker_with_cause(m->asker, NULL, "ttl");
+
+        machine_stop(m, stopper);
+    }
+    if (m->status == STATUS_STOPPING && !machine_has_open_trials(m))
+        finish_stopping(m);
+    if (m->status == STATUS_DESTROYED && !job->calling && machine_agenda(job).expired)
+        remove_from_view(m);
+    else if (m->view_stale)
+        machine_show(m);
+}

@@ -1,0 +1,287 @@
+/* What a machine makes of a plan, a create or a poll. */
+#include "common/clock.h"
+#include "common/duration.h"
+#include "common/json.h"
+#include "worker/engine/machine.h"
+
+#define AVOID_MS (3 * MINUTE_MS)
+
+/* Polls fall due together, at multiples of the delay, so that one call serves many machines. */
+int64_t machine_next_poll(const struct machine *m)
+{
+    int64_t delay = latest(m->job->slot.site->cloud->retry.lengthy.delay_ms, 1);
+
+    return (job_now(m->job) / delay + 1) * delay;
+}
+
+static void avoid_place(struct machine *m, const struct trial *trial, const struct error *err)
+{
+    const char *place = json_get_text(trial->plan, "place");
+    bool was_full = err->kind == ERR_NO_CAPACITY || err->kind == ERR_CONTENDED;
+
+    if (!place || err->kind == ERR_QUOTA)
+        return;
+    if (!m->avoid)
+        m->avoid = json_object();
+    json_put_int(m->avoid, place, was_full ? job_now(m->job) + AVOID_MS : 0);
+}
+
+static void forget_full_places(struct machine *m)
+{
+    const char *place;
+    json_t *until;
+    void *next;
+
+    json_object_foreach_safe (m->avoid, next, place, until) {
+        if (json_integer_value(until) != 0)
+            json_object_del(m->avoid, place);
+    }
+}
+
+static struct ruling judge_launch(struct machine *m, const struct error *err, bool cloud_paused)
+{
+    struct retry_strategies retry = strategies_for(m->job, m->request);
+
+    json_replace(&m->error, event_error(err));
+    job_save(m->job);
+    return judge(m->job, &retry, &m->patience, err, cloud_paused);
+}
+
+static void plan_failed(struct machine *m, const struct outcome *outcome)
+{
+    struct error err = outcome->error;
+
+    /* "Nothing is left" means little without the reason why the last choice failed. */
+    if (err.kind == ERR_NO_CAPACITY && m->failure) {
+        error_set(&err, err.kind, err.code, "%s; before that: %s", outcome->error.message,
+                  json_get_text_or(m->failure, "message", ""));
+        error_set_provider_code(&err, json_get_text_or(m->failure, "provider_code", outcome->error.provider_code));
+    }
+    struct ruling ruling = judge_launch(m, &err, outcome->cloud_paused);
+    if (ruling.verdict == RULING_GIVE_UP) {
+        machine_fail(m, &err);
+        return;
+    }
+    if (ruling.verdict == RULING_ELSEWHERE) {
+        struct retry_strategies retry = strategies_for(m->job, m->request);
+        double chance = prng_fraction(&job_engine(m->job)->prng);
+
+        ruling.due = job_now(m->job) + retry_pause_ms(&retry.launch, ++m->patience.waits, chance);
+        forget_full_places(m);
+    }
+    m->due = ruling.due;
+    if (ruling.announce)
+        machine_say_retrying(m, ruling.due);
+}
+
+static void planned(struct machine *m, const struct order *order, const struct outcome *outcome)
+{
+    /* Any event since the call began may have ended the provisioning or replaced its request. */
+    if (!machine_is_provisioning(m) || m->seq != order->serial)
+        return;
+    if (outcome->failed) {
+        plan_failed(m, outcome);
+        return;
+    }
+    if (!machine_has_open_trials(m))
+        json_replace(&m->account, json_text(m->job->slot.site->account));
+    struct trial *trial = machine_add_trial(m, order->attempt.token, STAGE_CREATING);
+    trial->number = ++m->attempts;
+    trial->plan = json_incref(outcome->result);
+    m->patience.failing_since = 0;
+    /* Not saved yet: the commit before the create does that, and a plan that is lost costs nothing. */
+    m->job->changed = true;
+}
+
+static void give_up_trial(struct machine *m, struct trial *trial, const struct error *err, struct ruling ruling)
+{
+    if (err->kind != ERR_CONTENDED)
+        json_replace(&m->failure, event_error(err));
+    avoid_place(m, trial, err);
+    m->due = ruling.due;
+    if (ruling.announce)
+        machine_say_retrying(m, ruling.due);
+    trial_abandon(m, trial);
+}
+
+static void instance_failed(struct machine *m, struct trial *trial, const struct error *cause)
+{
+    struct retry_strategies retry = strategies_for(m->job, m->request);
+    struct ruling ruling = {RULING_ELSEWHERE, job_now(m->job), true};
+
+    if (cause->kind == ERR_QUOTA) {
+        ruling = judge_launch(m, cause, false);
+    } else if (cause->kind == ERR_PERMANENT || json_get_bool(m->request, "keep_on_error") ||
+               m->replaced >= retry.launch.replacements) {
+        machine_fail(m, cause);
+        return;
+    } else {
+        m->replaced++;
+        json_replace(&m->error, event_error(cause));
+    }
+    give_up_trial(m, trial, cause, ruling);
+}
+
+static void create_failed(struct machine *m, struct trial *trial, const struct error *err, bool cloud_paused)
+{
+    if (err->kind == ERR_OUTCOME_UNKNOWN && m->job->slot.site->cloud->provider->resume == RESUME_NEVER) {
+        struct error unknown = *err;
+
+        unknown.code = "outcome-unknown";
+        machine_fail(m, &unknown);
+        return;
+    }
+    if (err->kind == ERR_INSTANCE_FAILED && trial->started_at) {
+        instance_failed(m, trial, err);
+        return;
+    }
+    struct ruling ruling = judge_launch(m, err, cloud_paused);
+    bool keeps = trial->started_at && json_get_bool(m->request, "keep_on_error");
+    if (ruling.verdict == RULING_GIVE_UP || (ruling.verdict == RULING_ELSEWHERE && keeps)) {
+        machine_fail(m, err);
+    } else if (ruling.verdict == RULING_ELSEWHERE) {
+        give_up_trial(m, trial, err, ruling);
+    } else {
+        trial->due = ruling.due;
+        if (ruling.announce)
+            machine_say_retrying(m, ruling.due);
+    }
+}
+
+static bool took_too_long(struct machine *m, struct trial *trial)
+{
+    int64_t usual = m->job->slot.site->cloud->retry.lengthy.max_duration_ms;
+    int64_t limit = request_duration_ms(m->request, "deploy_timeout", usual);
+    const char *progress = json_get_text(trial->facts, "progress");
+    char text[DURATION_TEXT_SIZE];
+    struct error err;
+
+    if (!trial->started_at || job_now(m->job) - trial->started_at < limit)
+        return false;
+    error_set(&err, ERR_INSTANCE_FAILED, "timeout", "instance %s was not running after %s%s%s",
+              trial_instance_id(trial), duration_format(limit, text), progress ? "; the cloud last said: " : "",
+              progress ? progress : "");
+    instance_failed(m, trial, &err);
+    return true;
+}
+
+static void instance_ended(struct machine *m, struct trial *trial, const struct instance *instance)
+{
+    struct error cause = instance->cause;
+
+    if (cause.kind == ERR_NONE)
+        error_set(&cause, ERR_INSTANCE_FAILED, "deploy-failed", "the instance was %s before it ran",
+                  instance->reason ? instance->reason : "removed");
+    if (trial->started_at)
+        instance_failed(m, trial, &cause);
+    else
+        create_failed(m, trial, &cause, false);
+}
+
+/* deploy_timeout is judged only here, on the cloud's own word, so that no outage can cost a good instance. */
+static void follow(struct machine *m, struct trial *trial, const struct instance *instance, bool news)
+{
+    enum stage stage = instance->state == INST_UNFINISHED ? STAGE_CREATING : STAGE_BOOTING;
+
+    if (instance->state >= INST_FAILED) {
+        instance_ended(m, trial, instance);
+    } else if (instance->state == INST_RUNNING && trial->started_at) {
+        trial->stage = STAGE_RUNNING;
+        trial->due = 0;
+        machine_deploy(m, trial);
+    } else if (!took_too_long(m, trial)) {
+        trial->unfinished = stage == STAGE_BOOTING ? 0 : news ? 1 : trial->unfinished + 1;
+        trial->due = stage == STAGE_BOOTING ? machine_next_poll(m) : unfinished_due(m->job, trial->unfinished - 1);
+        m->job->changed = m->job->changed || stage != trial->stage;
+        trial->stage = stage;
+    }
+}
+
+static void note_start(struct machine *m, struct trial *trial)
+{
+    if (trial->started_at || !trial_instance_id(trial))
+        return;
+    trial->started_at = job_now(m->job);
+    machine_set_status(m, STATUS_STARTED);
+    machine_publish(m, m->asker, STATUS_STARTED, trial);
+}
+
+static void created(struct machine *m, struct trial *trial, const struct outcome *outcome, bool news)
+{
+    note_start(m, trial);
+    if (outcome->failed) {
+        create_failed(m, trial, &outcome->error, outcome->cloud_paused);
+        return;
+    }
+    /* A quota that strikes after each create is still one long wait. */
+    if (m->failure)
+        m->patience.failing_since = 0;
+    else
+        patience_relax(&m->patience);
+    follow(m, trial, &outcome->instance, news);
+}
+
+static void polled(struct machine *m, struct trial *trial, const struct outcome *outcome, bool news)
+{
+    note_start(m, trial);
+    if (!outcome->failed) {
+        follow(m, trial, &outcome->instance, news);
+        return;
+    }
+    /* The instance is none the worse for a failed look. The request's timeout bounds the wait, and names this. */
+    json_replace(&m->error, event_error(&outcome->error));
+    m->job->changed = true;
+    trial->due = latest(machine_next_poll(m), job_now(m->job) + outcome->error.retry_after_ms);
+}
+
+/* Whatever has become of the attempt since the call began, what the call learnt and risked is recorded. */
+static bool note_answer(struct machine *m, struct trial *trial, const struct order *order, const struct outcome *outcome)
+{
+    bool news = facts_merge(&trial->facts, outcome->instance.facts);
+
+    if (outcome->failed && outcome->error.kind == ERR_OUTCOME_UNKNOWN && action_changes(order->action)) {
+        trial->resumed = trial->resumed || order->action == ACTION_CREATE;
+        m->doubt = true;
+        job_await_quiet(m->job);
+    }
+    if (news || trial->calling)
+        job_save(m->job);
+    trial->calling = false;
+    return news;
+}
+
+void machine_end_call(struct job *job, const struct order *order, const struct outcome *outcome)
+{
+    struct machine *m = machine_open(job);
+
+    if (order->action == ACTION_PLAN) {
+        planned(m, order, outcome);
+        return;
+    }
+    struct trial *trial = machine_find_trial(m, order->serial);
+    if (!trial)
+        return;
+    bool news = note_answer(m, trial, order, outcome);
+    if (order->action == ACTION_CREATE && trial->stage == STAGE_CREATING)
+        created(m, trial, outcome, news);
+    else if (order->action == ACTION_CREATE && trial->stage == STAGE_UNKNOWN && news)
+        trial_abandon(m, trial);
+    else if (order->action == ACTION_POLL && trial->stage == STAGE_BOOTING)
+        polled(m, trial, outcome, news);
+    else if (order->action == ACTION_POLL && trial->stage == STAGE_GOING)
+        machine_polled_going(m, trial, order, outcome);
+    else if (order->action == ACTION_DESTROY)
+        machine_destroyed(m, trial, order, outcome);
+    /* The time of the next poll need not be written down while there is no other call to order it against. */
+    job->changed = job->changed || m->trial_count > 1 || trial->stage != STAGE_BOOTING;
+}
+
+void machine_blocked(struct job *job, const struct error *why)
+{
+    struct machine *m = machine_open(job);
+
+    if ((!machine_is_provisioning(m) && m->status != STATUS_STOPPING) || !patience_announce(&m->patience, why->code))
+        return;
+    json_replace(&m->error, event_error(why));
+    machine_say_retrying(m, job_now(job));
+}

@@ -1,0 +1,62 @@
+#include "worker/engine/order.h"
+
+static const struct {
+    const char *name;
+    bool changes;
+} actions[ACTION_COUNT] = {
+    [ACTION_NONE] = {"none", false},
+    [ACTION_PLAN] = {"plan", false},
+    [ACTION_CREATE] = {"create", true},
+    [ACTION_POLL] = {"poll", false},
+    [ACTION_DESTROY] = {"destroy", true},
+    [ACTION_QUERY] = {"query", false},
+    [ACTION_TASK] = {"task", true},
+};
+
+const char *action_name(enum action action)
+{
+    return actions[action].name;
+}
+
+bool action_changes(enum action action)
+{
+    return actions[action].changes;
+}
+
+struct attempt attempt_view(const struct attempt_copy *copy)
+{
+    return (struct attempt){
+        .token = copy->token,
+        .marker = copy->marker,
+        .request = copy->request,
+        .plan = copy->plan,
+        .facts = copy->facts,
+        .resumed = copy->resumed,
+        .unanswered = copy->unanswered,
+        .surplus = copy->surplus,
+    };
+}
+
+static void attempt_copy_clear(struct attempt_copy *copy)
+{
+    json_decref(copy->marker);
+    json_decref(copy->request);
+    json_decref(copy->plan);
+    json_decref(copy->facts);
+}
+
+void order_clear(struct order *order)
+{
+    attempt_copy_clear(&order->attempt);
+    attempt_copy_clear(&order->target);
+    json_decref(order->avoid);
+    json_decref(order->asker);
+    *order = (struct order){0};
+}
+
+void outcome_clear(struct outcome *outcome)
+{
+    json_decref(outcome->instance.facts);
+    json_decref(outcome->result);
+    *outcome = (struct outcome){0};
+}

@@ -1,0 +1,113 @@
+/* How a request meets a cloud. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "worker/engine/job.h"
+
+struct site *site_find(const struct engine *engine, const char *name)
+{
+    for (size_t i = 0; i < engine->site_count; i++) {
+        if (text_equal(engine->sites[i].cloud->name, name))
+            return &engine->sites[i];
+    }
+    return NULL;
+}
+
+int site_choose(const struct engine *engine, const json_t *request, struct site **site, struct error *err)
+{
+    const char *name = json_get_text_or(request, "cloud", engine->default_cloud);
+    auto_buffer known = {0};
+
+    *site = !name && engine->site_count == 1 ? engine->sites : site_find(engine, name);
+    if (*site)
+        return 0;
+    for (size_t i = 0; i < engine->site_count; i++)
+        buffer_printf(&known, "%s%s", i ? ", " : "", engine->sites[i].cloud->name);
+    if (!name)
+        return error_set(err, ERR_PERMANENT, "unknown-cloud", "cloud: there is no default, so name one of: %s",
+                         buffer_text(&known));
+    return error_set(err, ERR_PERMANENT, "unknown-cloud", "cloud: there is no \"%s\"; the clouds are: %s", name,
+                     buffer_text(&known));
+}
+
+bool site_set_account(struct site *site, const char *account)
+{
+    if (text_equal(site->account, account))
+        return false;
+    free(site->account);
+    site->account = xstrdup(account);
+    return true;
+}
+
+static int check_room(const struct engine *engine, const struct site *site, struct error *err)
+{
+    if (site->unfinished >= site->cloud->max_jobs)
+        return error_set(err, ERR_PERMANENT, "overloaded",
+                         "cloud %s already has %lld requests under way on this worker (max_jobs); send it again later",
+                         site->cloud->name, (long long)site->unfinished);
+    if (site->unfinished_bytes >= engine->max_job_bytes)
+        return error_set(err, ERR_PERMANENT, "overloaded",
+                         "the requests under way on cloud %s fill this worker's max_job_bytes; send it again later",
+                         site->cloud->name);
+    return 0;
+}
+
+int site_admit(const struct engine *engine, const struct site *site, const json_t *request, json_t **stored,
+               struct error *err)
+{
+    /* These describe the request, not the work. They are kept with the asker. */
+    static const char *const not_stored[] = {"id", "uid", "requested_by", "metadata", "reply_to"};
+    const json_t *options = json_object_get(request, "options");
+    json_auto_t *checked = NULL;
+
+    if (options && options_read(site->cloud->provider->options, options, &checked, err) < 0)
+        return -1;
+    if (check_room(engine, site, err) < 0)
+        return -1;
+    *stored = json_overlay(request, NULL);
+    for (size_t i = 0; i < COUNT_OF(not_stored); i++)
+        json_object_del(*stored, not_stored[i]);
+    json_put_text(*stored, "cloud", site->cloud->name);
+    enum op op = request_op(request);
+    if (!json_object_get(request, "base") && (op == OP_PROVISION || op == OP_BOOTSTRAP || op == OP_PRECHECK))
+        json_put_text(*stored, "base", site->cloud->default_base);
+    return 0;
+}
+
+json_t *site_request(const struct site *site, const json_t *stored)
+{
+    json_t *request = json_overlay(stored, NULL);
+    json_t *options = json_overlay(site->cloud->options, NULL);
+
+    json_each_member (key, value, json_object_get(stored, "options")) {
+        json_t *checked = NULL;
+        struct error err;
+
+        /* They passed this check when admitted. One can fail now only if the cloud has since changed its type. */
+        if (option_read(site->cloud->provider->options, key, value, &checked, &err) == 0)
+            json_put_new(options, key, checked);
+    }
+    json_put_new(request, "options", options);
+    return request;
+}
+
+json_t *site_marker(const struct shard *shard, const json_t *stored, const char *token)
+{
+    json_t *marker = json_object();
+    char number[16];
+
+    snprintf(number, sizeof number, "%d", shard->number);
+    json_put_text(marker, MARK_TOKEN, token);
+    json_put_text(marker, MARK_POOL, shard->engine->pool_id);
+    json_put_text(marker, MARK_SHARD, number);
+    json_put(marker, MARK_ENV, json_object_get(stored, "env"));
+    json_put_text(marker, MARK_MACHINE, json_get_text_or(stored, "machine", ""));
+    json_put(marker, MARK_GROUP, json_object_get(stored, "group"));
+    json_put(marker, MARK_CONTROLLER, json_object_get(stored, "controller"));
+    if (request_op(stored) == OP_BOOTSTRAP)
+        json_put_text(marker, MARK_IS_CONTROLLER, "true");
+    return marker;
+}

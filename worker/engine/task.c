@@ -1,0 +1,310 @@
+#include "worker/engine/task.h"
+
+#include "common/json.h"
+#include "common/text.h"
+#include "worker/engine/errand.h"
+#include "worker/engine/machine.h"
+
+struct task_job {
+    struct errand errand;
+    char token[TOKEN_SIZE];
+    json_t *target; /* The machine's instance when the task was accepted: token, request, plan and facts. */
+    json_t *facts;
+    int64_t due;
+    int64_t unfinished;
+    bool calling;
+    bool resumed;
+    struct patience patience;
+};
+
+static const struct field task_fields[] = {
+    {FIELD(task_job, token, FIELD_CHARS), .required = true},
+    {FIELD(task_job, target, FIELD_OBJECT)},
+    {FIELD(task_job, facts, FIELD_OBJECT)},
+    {FIELD(task_job, due, FIELD_INT)},
+    {FIELD(task_job, unfinished, FIELD_INT)},
+    {FIELD(task_job, calling, FIELD_BOOL)},
+    {FIELD(task_job, resumed, FIELD_BOOL)},
+    {0},
+};
+
+task_fn *task_function(const struct provider *provider, enum op op)
+{
+    task_fn *const functions[OP_COUNT + 1] = {
+        [OP_TAG] = provider->tag,
+        [OP_INSPECT] = provider->inspect,
+        [OP_ALLOCATE_ADDRESSES] = provider->allocate_addresses,
+        [OP_RELEASE_ADDRESSES] = provider->release_addresses,
+        [OP_CREATE_STEMCELL] = provider->create_stemcell,
+        [OP_DELETE_STEMCELL] = provider->delete_stemcell,
+    };
+    return functions[op];
+}
+
+static int task_read(const json_t *record, void *state, struct error *err)
+{
+    struct task_job *task = state;
+
+    if (errand_read(record, &task->errand, err) < 0 || record_read(task_fields, record, task, err) < 0)
+        return -1;
+    if (task->target && (!json_get_text(task->target, "token") || !json_object_get(task->target, "request")))
+        return error_invalid(err, "its \"target\" is not valid");
+    return record_read(patience_fields, record, &task->patience, err);
+}
+
+static void task_write(const void *state, json_t *record)
+{
+    const struct task_job *task = state;
+
+    errand_write(&task->errand, record);
+    record_write(task_fields, task, record);
+    record_write(patience_fields, &task->patience, record);
+}
+
+static void task_clear(void *state)
+{
+    struct task_job *task = state;
+
+    errand_clear(&task->errand);
+    record_clear(task_fields, task);
+}
+
+static void task_resume(struct job *job)
+{
+    struct task_job *task = job->state;
+    struct site *site = site_find(job_engine(job), json_get_text(task->errand.request, "cloud"));
+
+    job_count(job, site, STATUS_COUNT, !task->errand.ended_at);
+    errand_index(job);
+    if (task->calling) {
+        task->calling = false;
+        task->resumed = true;
+        job->changed = true;
+        job_await_quiet(job);
+    }
+}
+
+static void task_end(struct job *job, const json_t *result, const struct error *err)
+{
+    struct task_job *task = job->state;
+
+    errand_end(job, result, err);
+    record_clear(task_fields, task);
+    task->patience = (struct patience){0};
+}
+
+static bool is_supported(const struct cloud *cloud, const json_t *request, struct error *err)
+{
+    enum op op = request_op(request);
+
+    if (op != OP_PRECHECK && !task_function(cloud->provider, op)) {
+        error_set(err, ERR_PERMANENT, "not-supported", "cloud %s, of type %s, cannot do %s", cloud->name,
+                  cloud->provider->type, op_name(op));
+        return false;
+    }
+    if (op == OP_TAG && json_object_get(request, "resource") && !cloud->allow_foreign_tags) {
+        error_set(err, ERR_PERMANENT, "not-supported", "resource: cloud %s does not set allow_foreign_tags",
+                  cloud->name);
+        return false;
+    }
+    return true;
+}
+
+static void task_advance(struct job *job)
+{
+    struct task_job *task = job->state;
+    const json_t *request = task->errand.request;
+    struct error err;
+
+    if (task->errand.ended_at)
+        return;
+    if (job->slot.site && !is_supported(job->slot.site->cloud, request, &err)) {
+        task_end(job, NULL, &err);
+    } else if (job_now(job) >= task->errand.deadline) {
+        timeout_error(&err, request, task->errand.error, "waiting for the cloud");
+        task_end(job, NULL, &err);
+    }
+}
+
+static struct agenda task_agenda(struct job *job)
+{
+    const struct task_job *task = job->state;
+    enum op op = request_op(task->errand.request);
+    struct agenda agenda = errand_agenda(job);
+
+    if (task->errand.ended_at)
+        return agenda;
+    agenda.want = op == OP_PRECHECK || op == OP_INSPECT ? ACTION_QUERY : ACTION_TASK;
+    /* A task looks before it acts, and a look is no good while an earlier call may still land. */
+    agenda.want_at = latest(task->due, job_quiet_time(job));
+    return agenda;
+}
+
+static void copy_target(const struct job *job, const json_t *target, struct attempt_copy *copy)
+{
+    const json_t *request = json_object_get(target, "request");
+
+    text_copy(copy->token, sizeof copy->token, json_get_text(target, "token"));
+    copy->marker = site_marker(job->slot.shard, request, copy->token);
+    copy->request = site_request(job->slot.site, request);
+    copy->plan = json_incref(json_object_get(target, "plan"));
+    copy->facts = json_incref(json_object_get(target, "facts"));
+}
+
+static void task_begin_call(struct job *job, struct order *order)
+{
+    struct task_job *task = job->state;
+
+    memcpy(order->attempt.token, task->token, TOKEN_SIZE);
+    order->attempt.marker = site_marker(job->slot.shard, task->errand.request, task->token);
+    order->attempt.request = site_request(job->slot.site, task->errand.request);
+    order->attempt.facts = json_incref(task->facts);
+    order->attempt.resumed = task->resumed;
+    order->asker = json_share(task->errand.asker);
+    if (task->target)
+        copy_target(job, task->target, &order->target);
+    if (action_changes(order->action)) {
+        task->calling = true;
+        job_save(job);
+    }
+}
+
+static void task_failed(struct job *job, const struct order *order, const struct outcome *outcome)
+{
+    struct task_job *task = job->state;
+    struct retry_strategies retry = strategies_for(job, task->errand.request);
+    struct error err = outcome->error;
+    bool unknown = err.kind == ERR_OUTCOME_UNKNOWN && action_changes(order->action);
+
+    if (unknown && job->slot.site->cloud->provider->resume == RESUME_NEVER) {
+        err.code = "outcome-unknown";
+        task_end(job, NULL, &err);
+        return;
+    }
+    if (unknown) {
+        task->resumed = true;
+        job_await_quiet(job);
+    }
+    struct ruling ruling = judge(job, &retry, &task->patience, &err, outcome->cloud_paused);
+    if (ruling.verdict != RULING_REPEAT) {
+        task_end(job, NULL, &err);
+        return;
+    }
+    json_replace(&task->errand.error, event_error(&err));
+    task->due = ruling.due;
+    if (ruling.announce)
+        errand_say_retrying(job, ruling.due);
+}
+
+static void task_end_call(struct job *job, const struct order *order, const struct outcome *outcome)
+{
+    struct task_job *task = job->state;
+
+    task->calling = false;
+    job_save(job);
+    if (task->errand.ended_at)
+        return;
+    bool news = facts_merge(&task->facts, outcome->instance.facts);
+    if (outcome->failed) {
+        task_failed(job, order, outcome);
+    } else if (outcome->result) {
+        task_end(job, outcome->result, NULL);
+    } else {
+        task->unfinished = news ? 0 : task->unfinished + 1;
+        task->due = unfinished_due(job, task->unfinished);
+    }
+}
+
+static void task_blocked(struct job *job, const struct error *why)
+{
+    struct task_job *task = job->state;
+
+    if (task->errand.ended_at || !patience_announce(&task->patience, why->code))
+        return;
+    json_replace(&task->errand.error, event_error(why));
+    errand_say_retrying(job, job_now(job));
+}
+
+const struct job_kind task_kind = {
+    .prefix = "task/",
+    .state_size = sizeof(struct task_job),
+    .read = task_read,
+    .write = task_write,
+    .clear = task_clear,
+    .resume = task_resume,
+    .advance = task_advance,
+    .agenda = task_agenda,
+    .begin_call = task_begin_call,
+    .end_call = task_end_call,
+    .blocked = task_blocked,
+    .recall = errand_recall,
+};
+
+static int describe_target(const struct machine *m, const json_t *request, json_t **target, struct error *err)
+{
+    const struct trial *trial = machine_live_trial(m);
+    const char *cloud = json_get_text(m->request, "cloud");
+
+    if (!text_equal(json_get_text_or(request, "cloud", cloud), cloud))
+        return error_set(err, ERR_PERMANENT, "conflict", "cloud: the machine is on %s", cloud);
+    if (m->held)
+        return error_set(err, ERR_PERMANENT, "conflict", "the machine is held: %s", json_string_value(m->held));
+    if (!trial || !trial_instance_id(trial))
+        return error_set(err, ERR_PERMANENT, "conflict", "the machine has no instance: its status is %s",
+                         status_name(m->status));
+    json_t *stored = json_share(m->request);
+    json_t *plan = json_incref(trial->plan);
+    json_drop_key(&stored, "user_data");
+    json_drop_key(&plan, "user_data");
+    *target = json_pack("{s:s, s:o, s:o*, s:O}", "token", trial->token, "request", stored, "plan", plan, "facts",
+                        trial->facts);
+    return 0;
+}
+
+static int find_target(struct shard *shard, const json_t *request, json_t **target, struct error *err)
+{
+    struct job *job;
+
+    if (!json_object_get(request, "machine") || request_op(request) == OP_PRECHECK)
+        return 0;
+    if (machine_lookup(shard, request, &job, err) < 0)
+        return -1;
+    int result = describe_target(machine_open(job), request, target, err);
+    job_close(job);
+    return result;
+}
+
+/* What provision would say of the name, which no provider knows. */
+static void precheck_name(struct job *job)
+{
+    const struct task_job *task = job->state;
+    char subject[SUBJECT_SIZE];
+    struct error err;
+
+    request_subject(task->errand.request, subject);
+    if (machine_check_name(job->slot.shard, subject, &err) < 0)
+        task_end(job, NULL, &err);
+}
+
+int task_start(struct shard *shard, const json_t *request, const json_t *asker, struct error *err)
+{
+    json_auto_t *target = NULL;
+    char token[TOKEN_SIZE];
+    struct site *site;
+    json_t *stored;
+
+    if (find_target(shard, request, &target, err) < 0 ||
+        site_choose(shard->engine, target ? json_object_get(target, "request") : request, &site, err) < 0 ||
+        site_admit(shard->engine, site, request, &stored, err) < 0)
+        return -1;
+    prng_hex(&shard->engine->prng, token, TOKEN_SIZE - 1);
+    struct job *job = errand_start(shard, &task_kind, token, stored, asker);
+    struct task_job *task = job->state;
+    memcpy(task->token, token, TOKEN_SIZE);
+    task->target = json_incref(target);
+    job_count(job, site, STATUS_COUNT, true);
+    if (request_op(request) == OP_PRECHECK)
+        precheck_name(job);
+    job_close(job);
+    return 0;
+}

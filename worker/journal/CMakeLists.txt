@@ -1,0 +1,1 @@
+drover_library(drover_journal LINK drover_kafka drover_schemas)

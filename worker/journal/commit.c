@@ -1,0 +1,128 @@
+/* Sealing the batch and seeing it into the log. */
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "worker/journal/writer.h"
+
+enum { FULL_RECORDS = 10000, FULL_BYTES = 6 << 20, RETRY_PAUSE_MS = 20, REPLY_PENALTY_MS = 30000 };
+
+bool journal_batch_is_full(const struct journal *journal)
+{
+    return journal->batch.count >= FULL_RECORDS || journal->batch.bytes.size >= FULL_BYTES;
+}
+
+static void add_offsets(const struct journal *journal, int shard, rd_kafka_topic_partition_list_t *offsets)
+{
+    const struct lease *lease = &journal->leases[shard];
+    const char *requests = journal->topics[TOPIC_REQUESTS];
+    int64_t fence = lease->fence;
+
+    for (size_t i = 0; lease->state == LEASE_SERVING && i < lease->cursor_count; i++) {
+        const struct cursor *cursor = &lease->cursors[i];
+        bool is_fence = cursor->partition == shard && text_equal(cursor->topic, requests);
+
+        if (is_fence && cursor->next)
+            fence = cursor->next;
+        else if (cursor->next && cursor->mode == CURSOR_READING)
+            rd_kafka_topic_partition_list_add(offsets, cursor->topic, cursor->partition)->offset = cursor->next;
+    }
+    /* Always a real offset, though nothing was read: without one the group is not asked, and nothing is fenced. */
+    rd_kafka_topic_partition_list_add(offsets, requests, shard)->offset = fence;
+}
+
+static rd_kafka_topic_partition_list_t *offsets_for_batch(const struct journal *journal)
+{
+    int shards = journal->options.pool->shards;
+    rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(shards);
+    auto_free bool *added = xcalloc((size_t)shards, sizeof *added);
+
+    for (size_t i = 0; i < journal->batch.count; i++) {
+        int shard = journal->batch.entries[i].shard;
+
+        if (!added[shard])
+            add_offsets(journal, shard, offsets);
+        added[shard] = true;
+    }
+    return offsets;
+}
+
+/* The metadata comes only from the member, and before the question whether its assignment is lost: a reader's, or that
+ * of a member which has been thrown out, would pass the broker's check unseen. */
+static enum transaction_result try_commit(struct journal *journal)
+{
+    rd_kafka_consumer_group_metadata_t *group = journal->options.alone
+                                                    ? rd_kafka_consumer_group_metadata_new(journal->options.kafka->prefix)
+                                                    : rd_kafka_consumer_group_metadata(journal->member);
+    enum transaction_result result = TRANSACTION_ABORTED;
+
+    if (!group)
+        return TRANSACTION_UNKNOWN;
+    if (journal->options.alone || !rd_kafka_assignment_lost(journal->member)) {
+        rd_kafka_topic_partition_list_t *offsets = offsets_for_batch(journal);
+
+        result = writer_commit(journal->writer, &journal->batch, offsets, group);
+        rd_kafka_topic_partition_list_destroy(offsets);
+    }
+    rd_kafka_consumer_group_metadata_destroy(group);
+    return result;
+}
+
+static void drop_broken_replies(struct journal *journal)
+{
+    for (int topic = TOPIC_COUNT; topic < journal->topic_count; topic++) {
+        size_t dropped = writer_blames(journal->writer, topic) ? batch_remove_topic(&journal->batch, topic) : 0;
+
+        if (!dropped)
+            continue;
+        log_error("reply topic %s cannot be written: %zu copies of events are dropped", journal->topics[topic], dropped);
+        journal->broken_until[topic] = clock_mono_ms() + REPLY_PENALTY_MS;
+    }
+}
+
+/* Anyone's rebalance can abort a healthy worker's transaction. It is sent again for the shards still owned. */
+static bool commit_batch(struct journal *journal)
+{
+    int64_t deadline = clock_mono_ms() + journal->options.session_timeout_ms + journal->options.transaction_timeout_ms;
+
+    while (journal->batch.count) {
+        struct error err;
+        int prepared = writer_prepare(journal->writer, &err);
+        enum transaction_result result = prepared > 0 ? try_commit(journal) : TRANSACTION_ABORTED;
+
+        if (result == TRANSACTION_COMMITTED)
+            return true;
+        if (result == TRANSACTION_UNKNOWN || prepared < 0)
+            return false;
+        if (clock_mono_ms() >= deadline) {
+            log_warn("no transaction has committed for too long, so every shard is restored from the log");
+            return false;
+        }
+        drop_broken_replies(journal);
+        clock_sleep_ms(RETRY_PAUSE_MS);
+        member_serve(journal);
+    }
+    return true;
+}
+
+bool journal_commit(struct journal *journal)
+{
+    int shards = journal->options.pool->shards;
+
+    for (int shard = 0; shard < shards; shard++) {
+        if (journal->leases[shard].cursors_moved)
+            cursors_save(journal, shard);
+    }
+    bool any = journal->batch.count > 0;
+    if (!commit_batch(journal))
+        leases_restart(journal);
+    batch_clear(&journal->batch);
+    for (int shard = 0; shard < shards; shard++) {
+        if (journal->leases[shard].state == LEASE_CLAIMING)
+            restore_start(journal, shard);
+    }
+    leases_hand_over(journal);
+    return any;
+}

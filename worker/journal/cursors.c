@@ -1,0 +1,98 @@
+/* A shard's places in the request topics. They live in its own state, so resetting the group's offsets does no harm. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/encode.h"
+#include "common/json.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "worker/journal/internal.h"
+
+struct cursor *cursor_find(struct lease *lease, const char *topic, int32_t partition)
+{
+    for (size_t i = 0; i < lease->cursor_count; i++) {
+        if (lease->cursors[i].partition == partition && text_equal(lease->cursors[i].topic, topic))
+            return &lease->cursors[i];
+    }
+    return NULL;
+}
+
+struct cursor *cursor_add(struct lease *lease, const char *topic, int32_t partition)
+{
+    lease->cursors = xrealloc(lease->cursors, (lease->cursor_count + 1) * sizeof *lease->cursors);
+    struct cursor *cursor = &lease->cursors[lease->cursor_count++];
+    *cursor = (struct cursor){.topic = xstrdup(topic), .partition = partition};
+    return cursor;
+}
+
+static void digest_of(const rd_kafka_message_t *message, char out[DIGEST_SIZE])
+{
+    uint8_t digest[SHA256_SIZE];
+
+    sha256(message->payload ? message->payload : "", message->len, digest);
+    hex_write(out, digest, DIGEST_SIZE / 2);
+}
+
+void cursor_pass(struct cursor *cursor, const rd_kafka_message_t *message)
+{
+    cursor->next = message->offset + 1;
+    cursor->timestamp = rd_kafka_message_timestamp(message, NULL);
+    digest_of(message, cursor->digest);
+}
+
+bool cursor_ends_with(const struct cursor *cursor, const rd_kafka_message_t *message)
+{
+    char digest[DIGEST_SIZE];
+
+    digest_of(message, digest);
+    return message->offset == cursor->next - 1 && rd_kafka_message_timestamp(message, NULL) == cursor->timestamp &&
+           text_equal(digest, cursor->digest);
+}
+
+void cursors_load(struct lease *lease, int shard, const char *record, size_t size)
+{
+    json_auto_t *offsets = record ? json_loadb(record, size, 0, NULL) : NULL;
+    const json_t *list = json_object_get(offsets, "cursors");
+
+    cursors_free(lease);
+    if (record && !json_is_array(list))
+        log_error("shard %d: a record of its offsets is damaged; if it is the last, requests are read again", shard);
+    json_each_item (item, list) {
+        const char *topic = json_get_text(item, "topic");
+
+        if (!topic || json_get_int(item, "next") < 1)
+            continue;
+        struct cursor *cursor = cursor_add(lease, topic, (int32_t)json_get_int(item, "partition"));
+        cursor->next = json_get_int(item, "next");
+        cursor->timestamp = json_get_int(item, "timestamp");
+        text_copy(cursor->digest, sizeof cursor->digest, json_get_text_or(item, "digest", ""));
+    }
+}
+
+void cursors_save(struct journal *journal, int shard)
+{
+    struct lease *lease = &journal->leases[shard];
+    json_t *list = json_array();
+    json_auto_t *record = json_pack("{s:i, s:o}", "v", 1, "cursors", list);
+    auto_buffer value = {0};
+
+    for (const struct cursor *cursor = lease->cursors; cursor < lease->cursors + lease->cursor_count; cursor++) {
+        if (cursor->next)
+            json_array_append_new(list, json_pack("{s:s, s:i, s:I, s:I, s:s}", "topic", cursor->topic, "partition",
+                                                  cursor->partition, "next", (json_int_t)cursor->next, "timestamp",
+                                                  (json_int_t)cursor->timestamp, "digest", cursor->digest));
+    }
+    json_write(&value, record);
+    journal_save(journal, shard, OFFSETS_KEY, value.data, value.size);
+    lease->cursors_moved = false;
+}
+
+void cursors_free(struct lease *lease)
+{
+    for (size_t i = 0; i < lease->cursor_count; i++)
+        free(lease->cursors[i].topic);
+    free(lease->cursors);
+    lease->cursors = NULL;
+    lease->cursor_count = 0;
+}

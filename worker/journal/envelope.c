@@ -1,0 +1,243 @@
+/* How each kind of record is keyed and labelled. Workers reach each other through the requests topic: such a record has
+ * a `drover-route` header, signed together with its value and its destination by the pool's secret. */
+#include <openssl/crypto.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/encode.h"
+#include "common/json.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "worker/journal/internal.h"
+
+#define ROUTE_HEADER "drover-route"
+#define SIGNATURE_HEADER "drover-signature"
+
+enum { MOST_HEADER_BYTES = 1024, MOST_TRACEPARENT_BYTES = 256 };
+
+static void add(struct journal *journal, const struct batch_record *record, const char *const *headers)
+{
+    if (!batch_add(&journal->batch, record, headers))
+        log_error("shard %d: a record of %zu bytes for %s, with key %.*s, is too large and was dropped", record->shard,
+                  record->size, journal->topics[record->topic], (int)record->key_size, (const char *)record->key);
+}
+
+void journal_save(struct journal *journal, int shard, const char *key, const char *value, size_t size)
+{
+    struct batch_record record = {shard, TOPIC_STATE, shard, key, strlen(key), value, size};
+
+    add(journal, &record, (const char *const[]){"worker", journal->options.worker, NULL});
+}
+
+static int reply_topic(const struct journal *journal, const char *name)
+{
+    for (int topic = TOPIC_COUNT; name && topic < journal->topic_count; topic++) {
+        if (text_equal(journal->topics[topic], name))
+            return topic;
+    }
+    return -1;
+}
+
+static void add_event(struct journal *journal, int shard, int topic, const char *subject, const json_t *event,
+                      const char *traceparent)
+{
+    auto_free char *source = xasprintf("/drover/%s", journal->options.pool->id);
+    auto_free char *type = xasprintf("drover.%s", json_get_text(event, "status"));
+    /* clang-format off */
+    const char *const headers[] = {
+        "ce_specversion", "1.0",
+        "ce_id", json_get_text(event, "id"),
+        "ce_source", source,
+        "ce_type", type,
+        "ce_subject", subject,
+        "ce_time", json_get_text(event, "time"),
+        "content-type", "application/json",
+        "traceparent", traceparent,
+        NULL,
+    };
+    /* clang-format on */
+    auto_buffer value = {0};
+
+    json_write(&value, event);
+    struct batch_record record = {shard, topic, RD_KAFKA_PARTITION_UA, subject, strlen(subject), value.data, value.size};
+    add(journal, &record, headers);
+}
+
+void journal_publish(struct journal *journal, int shard, const char *subject, const json_t *event,
+                     const char *traceparent, const char *reply_to)
+{
+    int reply = reply_topic(journal, reply_to);
+
+    add_event(journal, shard, TOPIC_STATUS, subject, event, traceparent);
+    if (reply >= 0 && clock_mono_ms() < journal->broken_until[reply])
+        log_error("reply topic %s cannot be written: the copy of event %s is dropped", reply_to,
+                  json_get_text(event, "id"));
+    else if (reply >= 0)
+        add_event(journal, shard, reply, subject, event, traceparent);
+}
+
+void journal_show(struct journal *journal, int shard, const char *subject, const json_t *snapshot)
+{
+    auto_buffer value = {0};
+
+    if (snapshot)
+        json_write(&value, snapshot);
+    struct batch_record record = {
+        shard, TOPIC_MACHINES, RD_KAFKA_PARTITION_UA, subject, strlen(subject), value.data, value.size,
+    };
+    add(journal, &record, NULL);
+}
+
+static void sign(const struct journal *journal, int partition, const char *route, const void *value, size_t size,
+                 char out[SHA256_HEX_SIZE])
+{
+    const char *secret = journal->options.pool->secret;
+    char digest[SHA256_HEX_SIZE];
+    uint8_t mac[SHA256_SIZE];
+
+    sha256_hex(value ? value : "", size, digest);
+    auto_free char *text = xasprintf("%d\n%s\n%s", partition, digest, route);
+    hmac_sha256(secret, strlen(secret), text, strlen(text), mac);
+    hex_write(out, mac, sizeof mac);
+}
+
+static void add_signed(struct journal *journal, const struct batch_record *record, const json_t *route)
+{
+    char signature[SHA256_HEX_SIZE];
+    auto_buffer text = {0};
+
+    json_write(&text, route);
+    sign(journal, record->partition, text.data, record->value, record->size, signature);
+    add(journal, record, (const char *const[]){ROUTE_HEADER, text.data, SIGNATURE_HEADER, signature, NULL});
+}
+
+void journal_send(struct journal *journal, int shard, int to_shard, const json_t *message)
+{
+    json_auto_t *route = json_pack("{s:s}", "kind", "message");
+    auto_buffer value = {0};
+
+    json_write(&value, message);
+    add_signed(journal, &(struct batch_record){shard, TOPIC_REQUESTS, to_shard, NULL, 0, value.data, value.size}, route);
+}
+
+static size_t at_most(size_t size, size_t limit)
+{
+    return size < limit ? size : limit;
+}
+
+void journal_forward(struct journal *journal, int shard, int to_shard, const struct incoming *incoming)
+{
+    const struct request_record *original = &incoming->record;
+    json_auto_t *route = json_pack("{s:s, s:O}", "kind", "request", "origin", incoming->origin);
+    struct batch_record record = {
+        shard,           TOPIC_REQUESTS, to_shard, incoming->key, at_most(incoming->key_size, MOST_HEADER_BYTES),
+        original->value, original->size,
+    };
+
+    json_put_text(route, "content-type", original->content_type);
+    json_put_text(route, "ce_id", original->ce_id);
+    json_put_text(route, "ce_source", original->ce_source);
+    json_put_text(route, "traceparent", incoming->traceparent);
+    add_signed(journal, &record, route);
+}
+
+void journal_dead_letter(struct journal *journal, int shard, const struct incoming *incoming, const struct error *why)
+{
+    const struct request_record *original = &incoming->record;
+    struct batch_record record = {
+        .shard = shard,
+        .topic = TOPIC_DEAD_LETTER,
+        .partition = RD_KAFKA_PARTITION_UA,
+        .key = incoming->key,
+        .key_size = at_most(incoming->key_size, MOST_HEADER_BYTES),
+        .value = original->value,
+        .size = at_most(original->size, REQUEST_MAX_BYTES),
+    };
+    auto_buffer origin = {0};
+
+    json_write(&origin, incoming->origin);
+    /* clang-format off */
+    const char *const headers[] = {
+        "drover-code", why->code,
+        "drover-reason", why->message,
+        "drover-origin", origin.data,
+        "content-type", original->content_type,
+        "ce_id", original->ce_id,
+        "ce_source", original->ce_source,
+        "traceparent", incoming->traceparent,
+        NULL,
+    };
+    /* clang-format on */
+    add(journal, &record, headers);
+}
+
+/* NULL unless a worker of this pool wrote the record for this partition. Anything else is an ordinary request. */
+static json_t *signed_route(const struct journal *journal, const rd_kafka_message_t *message)
+{
+    const char *route = kafka_header(message, ROUTE_HEADER);
+    const char *signature = kafka_header(message, SIGNATURE_HEADER);
+    char expected[SHA256_HEX_SIZE];
+
+    if (!route || !signature || strlen(signature) != sizeof expected - 1)
+        return NULL;
+    sign(journal, message->partition, route, message->payload, message->len, expected);
+    return CRYPTO_memcmp(signature, expected, sizeof expected) == 0 ? json_loads(route, 0, NULL) : NULL;
+}
+
+static bool is_traceparent(const char *text)
+{
+    return text && *text && strlen(text) <= MOST_TRACEPARENT_BYTES && !text[strspn(text, "0123456789abcdef-")];
+}
+
+/* The same form as a forwarded request's route. A header is cut short, which still leaves it too long to be valid. */
+static json_t *direct_route(const rd_kafka_message_t *message)
+{
+    static const char *const kept[] = {"content-type", "ce_id", "ce_source"};
+    int64_t timestamp = rd_kafka_message_timestamp(message, NULL);
+    const char *traceparent = kafka_header(message, "traceparent");
+    char time[TIME_TEXT_SIZE];
+
+    /* A producer may claim any time. */
+    time_format(timestamp < 0 || timestamp >= INT64_C(253402300800000) ? 0 : timestamp, time);
+    json_t *route = json_pack("{s:{s:s, s:i, s:I, s:s}}", "origin", "topic", rd_kafka_topic_name(message->rkt),
+                              "partition", message->partition, "offset", (json_int_t)message->offset, "timestamp", time);
+    for (size_t i = 0; i < COUNT_OF(kept); i++) {
+        const char *header = kafka_header(message, kept[i]);
+        char value[MOST_HEADER_BYTES * 2];
+
+        if (header) {
+            text_copy(value, sizeof value, header);
+            json_put_text(route, kept[i], value);
+        }
+    }
+    if (!traceparent)
+        traceparent = kafka_header(message, "ce_traceparent");
+    if (is_traceparent(traceparent))
+        json_put_text(route, "traceparent", traceparent);
+    return route;
+}
+
+void envelope_deliver(struct journal *journal, int shard, const rd_kafka_message_t *message)
+{
+    const struct journal_options *options = &journal->options;
+    json_auto_t *route = signed_route(journal, message);
+
+    if (route && !text_equal(json_get_text(route, "kind"), "request")) {
+        json_auto_t *body = json_loadb(message->payload, message->len, 0, NULL);
+
+        options->listener->message(options->context, shard, body);
+        return;
+    }
+    if (!route)
+        route = direct_route(message);
+    struct incoming incoming = {
+        .record = {message->payload, message->len, json_get_text(route, "content-type"), json_get_text(route, "ce_id"),
+                   json_get_text(route, "ce_source")},
+        .key = message->key,
+        .key_size = message->key_len,
+        .traceparent = json_get_text(route, "traceparent"),
+        .origin = json_object_get(route, "origin"),
+    };
+    options->listener->request(options->context, shard, &incoming);
+}

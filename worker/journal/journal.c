@@ -1,0 +1,171 @@
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/json.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "worker/journal/scout.h"
+#include "worker/journal/writer.h"
+
+enum { METADATA_MS = 3000, MISSING_REPLY_MS = 6000 };
+
+static void add_request_topic(struct journal *journal, const char *name)
+{
+    for (int i = 0; i < journal->request_topic_count; i++) {
+        if (text_equal(journal->request_topics[i].name, name))
+            return;
+    }
+    /* Unknown until the scout has looked. */
+    journal->request_topics[journal->request_topic_count++] = (struct request_topic){xstrdup(name), -1};
+}
+
+static void name_topics(struct journal *journal)
+{
+    const struct kafka_settings *kafka = journal->options.kafka;
+    size_t count = TOPIC_COUNT + json_array_size(kafka->reply_topics);
+
+    journal->topics = xcalloc(count, sizeof *journal->topics);
+    journal->broken_until = xcalloc(count, sizeof *journal->broken_until);
+    for (enum topic topic = 0; topic < TOPIC_COUNT; topic++)
+        journal->topics[journal->topic_count++] = topic_name(kafka, topic);
+    json_each_item (name, kafka->reply_topics)
+        journal->topics[journal->topic_count++] = xstrdup(json_string_value(name));
+
+    journal->request_topics = xcalloc(1 + json_array_size(kafka->request_topics), sizeof *journal->request_topics);
+    add_request_topic(journal, journal->topics[TOPIC_REQUESTS]);
+    journal->request_topics[0].partitions = journal->options.pool->shards;
+    json_each_item (name, kafka->request_topics)
+        add_request_topic(journal, json_string_value(name));
+}
+
+/* A topic in two roles would have workers answer their own events for ever, or publish secrets. */
+static int check_roles(const struct journal *journal, struct error *err)
+{
+    for (int topic = 0; topic < journal->topic_count; topic++) {
+        const char *name = journal->topics[topic];
+        bool clashes = topic != TOPIC_REQUESTS && json_has_text(journal->options.kafka->request_topics, name);
+
+        if (clashes || (topic < TOPIC_COUNT && json_has_text(journal->options.kafka->reply_topics, name)))
+            return error_invalid(err, "kafka: topic %s has another use, so it cannot be a request or reply topic", name);
+    }
+    return 0;
+}
+
+static int open_clients(struct journal *journal, struct error *err)
+{
+    struct error ignored;
+
+    if (check_roles(journal, err) < 0 || reader_open(journal, err) < 0 || restorer_open(journal, err) < 0)
+        return -1;
+    if (writer_prepare(journal->writer, err) < 0)
+        return -1;
+    /* A partition that is assigned before its leader is known waits half a second. */
+    kafka_partition_count(journal->restorer, journal->topics[TOPIC_STATE], METADATA_MS, &ignored);
+    return journal->options.alone ? 0 : member_open(journal, err);
+}
+
+int journal_open(const struct journal_options *options, struct journal **out, struct error *err)
+{
+    struct journal *journal = xcalloc(1, sizeof *journal);
+
+    journal->options = *options;
+    journal->leases = xcalloc((size_t)options->pool->shards, sizeof *journal->leases);
+    for (int shard = 0; shard < options->pool->shards; shard++)
+        journal->leases[shard].assigned = options->alone;
+    name_topics(journal);
+    journal->writer = writer_new(journal);
+    if (open_clients(journal, err) < 0) {
+        journal_close(journal);
+        return -1;
+    }
+    journal->scout = scout_start(journal);
+    *out = journal;
+    return 0;
+}
+
+void journal_close(struct journal *journal)
+{
+    if (journal->scout) {
+        scout_stop(journal->scout);
+        leases_restart(journal);
+        member_close(journal);
+        scout_free(journal->scout);
+    }
+    if (journal->member)
+        rd_kafka_destroy_flags(journal->member, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    consumer_close(journal->reader);
+    consumer_close(journal->restorer);
+    writer_free(journal->writer);
+    for (int topic = 0; topic < journal->topic_count; topic++)
+        free(journal->topics[topic]);
+    for (int i = 0; i < journal->request_topic_count; i++)
+        free(journal->request_topics[i].name);
+    free(journal->topics);
+    free(journal->broken_until);
+    free(journal->request_topics);
+    free(journal->leases);
+    batch_free(&journal->batch);
+    free(journal);
+}
+
+static void follow_topics(struct journal *journal, const int *counts)
+{
+    for (int i = 0; i < journal->request_topic_count; i++) {
+        struct request_topic *topic = &journal->request_topics[i];
+
+        if (counts[i] == 0 && topic->partitions != 0)
+            log_error("request topic %s does not exist, or may not be read", topic->name);
+        if (counts[i] >= 0)
+            topic->partitions = counts[i];
+    }
+    for (int topic = TOPIC_COUNT; topic < journal->topic_count; topic++) {
+        int count = counts[journal->request_topic_count + topic - TOPIC_COUNT];
+
+        /* Until just after the next count, so that no transaction has to fail to find this out. */
+        if (count == 0)
+            journal->broken_until[topic] = clock_mono_ms() + MISSING_REPLY_MS;
+    }
+    for (int shard = 0; shard < journal->options.pool->shards; shard++) {
+        if (journal->leases[shard].state == LEASE_SERVING)
+            reader_assign(journal, shard);
+    }
+}
+
+int journal_serve(struct journal *journal, struct error *err)
+{
+    auto_free int *counts = scout_take_counts(journal->scout);
+    int prepared = journal->winding_down ? 0 : writer_prepare(journal->writer, err);
+    char reason[256];
+
+    if (prepared < 0)
+        return -1;
+    member_serve(journal);
+    if (journal->member && rd_kafka_fatal_error(journal->member, reason, sizeof reason))
+        return error_invalid(err, "group %s: %s", journal->options.kafka->prefix, reason);
+    if (counts)
+        follow_topics(journal, counts);
+    if (prepared)
+        leases_claim(journal);
+    bool more = restore_serve(journal);
+    return reader_serve(journal) || more;
+}
+
+struct shard_counts journal_count_shards(const struct journal *journal)
+{
+    struct shard_counts counts = {0};
+
+    for (int shard = 0; shard < journal->options.pool->shards; shard++) {
+        const struct lease *lease = &journal->leases[shard];
+
+        counts.claiming += lease->assigned && lease->state < LEASE_RESTORING;
+        counts.restoring += lease->state == LEASE_RESTORING;
+        counts.serving += lease->state == LEASE_SERVING;
+    }
+    return counts;
+}
+
+bool journal_is_connected(const struct journal *journal)
+{
+    return (journal->joined || journal->options.alone) && writer_is_ready(journal->writer);
+}

@@ -1,0 +1,300 @@
+#include "worker/journal/writer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/memory.h"
+
+enum {
+    /* librdkafka's own "no limit" can block for ever, so each call is repeated with this one. */
+    STEP_MS = 1000,
+    /* A delayed or resent EndTxn can end the producer's next transaction. After one that may have been, a new epoch. */
+    SLOW_END_MS = 2000,
+    MOST_FENCINGS = 5,
+    FENCING_MEMORY_MS = 60000,
+};
+
+struct writer {
+    const struct journal *journal;
+    rd_kafka_t *producer;
+    rd_kafka_topic_t **topics;
+    size_t *undelivered; /* By topic, in the last transaction. */
+    bool *refused;
+    bool forbidden; /* It failed for lack of a permission on some topic. */
+    bool ready;
+    bool disturbed;
+    int fencings; /* In a row, and too early in a transaction for its timeout to be the cause. */
+    int64_t fenced_at;
+};
+
+static void note_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message, void *opaque)
+{
+    struct writer *writer = opaque;
+    size_t *undelivered = message->_private;
+
+    (void)producer;
+    if (!message->err)
+        --*undelivered;
+    else if (message->err != RD_KAFKA_RESP_ERR__PURGE_QUEUE && message->err != RD_KAFKA_RESP_ERR__PURGE_INFLIGHT)
+        writer->refused[undelivered - writer->undelivered] = true;
+}
+
+static void note_error(rd_kafka_t *producer, int code, const char *reason, void *opaque)
+{
+    struct writer *writer = opaque;
+
+    (void)producer;
+    writer->disturbed = writer->disturbed || code == RD_KAFKA_RESP_ERR__TRANSPORT;
+    log_debug("producer: %s", reason);
+}
+
+struct writer *writer_new(const struct journal *journal)
+{
+    struct writer *writer = xcalloc(1, sizeof *writer);
+
+    writer->journal = journal;
+    writer->topics = xcalloc((size_t)journal->topic_count, sizeof(rd_kafka_topic_t *));
+    writer->undelivered = xcalloc((size_t)journal->topic_count, sizeof *writer->undelivered);
+    writer->refused = xcalloc((size_t)journal->topic_count, sizeof *writer->refused);
+    return writer;
+}
+
+static void discard_producer(struct writer *writer)
+{
+    writer->ready = false;
+    if (!writer->producer)
+        return;
+    rd_kafka_purge(writer->producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    rd_kafka_poll(writer->producer, 0);
+    for (int topic = 0; topic < writer->journal->topic_count; topic++)
+        rd_kafka_topic_destroy(writer->topics[topic]);
+    rd_kafka_destroy(writer->producer);
+    writer->producer = NULL;
+}
+
+void writer_free(struct writer *writer)
+{
+    discard_producer(writer);
+    free(writer->topics);
+    free(writer->undelivered);
+    free(writer->refused);
+    free(writer);
+}
+
+static int make_producer(struct writer *writer, struct error *err)
+{
+    const struct journal_options *options = &writer->journal->options;
+    auto_free char *id = xasprintf("%s-%s", options->kafka->prefix, options->worker);
+    auto_free char *timeout = xasprintf("%lld", (long long)options->transaction_timeout_ms);
+    /* clang-format off */
+    const char *const tuning[] = {
+        "linger.ms", "100", /* The flush sends at once. */
+        "retry.backoff.ms", "2", /* Also the wait for the previous transaction's markers. */
+        "topic.metadata.propagation.max.ms", "2000",
+        "reconnect.backoff.max.ms", "1000",
+        NULL,
+    };
+    /* clang-format on */
+    const char *const fixed[] = {"transactional.id", id, "transaction.timeout.ms", timeout, NULL};
+    rd_kafka_conf_t *conf = kafka_conf_new(options->kafka, tuning, fixed, err);
+
+    if (!conf)
+        return -1;
+    rd_kafka_conf_set_opaque(conf, writer);
+    rd_kafka_conf_set_dr_msg_cb(conf, note_delivery);
+    rd_kafka_conf_set_error_cb(conf, note_error);
+    writer->producer = kafka_client_new(RD_KAFKA_PRODUCER, conf, err);
+    if (!writer->producer)
+        return -1;
+    for (int topic = 0; topic < writer->journal->topic_count; topic++)
+        writer->topics[topic] = rd_kafka_topic_new(writer->producer, writer->journal->topics[topic], NULL);
+
+    /* With the topics' metadata known, neither the producer's id nor its first record waits for a timer. */
+    const struct rd_kafka_metadata *metadata;
+    if (!rd_kafka_metadata(writer->producer, 0, NULL, &metadata, STEP_MS))
+        rd_kafka_metadata_destroy(metadata);
+    return 0;
+}
+
+int writer_prepare(struct writer *writer, struct error *err)
+{
+    if (writer->ready) {
+        rd_kafka_poll(writer->producer, 0);
+        return 1;
+    }
+    if (writer->fencings >= MOST_FENCINGS)
+        return error_invalid(err, "another worker keeps taking the name %s: worker.name must be unique",
+                             writer->journal->options.worker);
+    if (!writer->producer && make_producer(writer, err) < 0)
+        return -1;
+    rd_kafka_error_t *error = rd_kafka_init_transactions(writer->producer, STEP_MS);
+    writer->ready = !error;
+    if (!error)
+        return 1;
+    rd_kafka_resp_err_t code = rd_kafka_error_code(error);
+    bool hopeless = code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED ||
+                    code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
+                    code == RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT;
+    error_invalid(err, "cannot start transactions: %s", rd_kafka_error_string(error));
+    if (!rd_kafka_error_is_retriable(error)) {
+        log_warn("%s", err->message);
+        discard_producer(writer);
+    }
+    rd_kafka_error_destroy(error);
+    return hopeless ? -1 : 0;
+}
+
+bool writer_is_ready(const struct writer *writer)
+{
+    return writer->ready;
+}
+
+static rd_kafka_resp_err_t produce(struct writer *writer, const struct batch *batch, const struct batch_entry *entry)
+{
+    char *key = batch->bytes.data + entry->at;
+    char *value = key + entry->key_size;
+    const char *header = value + entry->size;
+    rd_kafka_headers_t *headers = rd_kafka_headers_new(entry->header_count);
+
+    for (uint32_t i = 0; i < entry->header_count; i++) {
+        const char *text = header + strlen(header) + 1;
+
+        rd_kafka_header_add(headers, header, -1, text, -1);
+        header = text + strlen(text) + 1;
+    }
+    rd_kafka_resp_err_t code = rd_kafka_producev(
+        writer->producer, RD_KAFKA_V_RKT(writer->topics[entry->topic]), RD_KAFKA_V_PARTITION(entry->partition),
+        RD_KAFKA_V_KEY(entry->has_key ? key : NULL, entry->key_size),
+        RD_KAFKA_V_VALUE(entry->has_value ? value : NULL, entry->size), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+        RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(&writer->undelivered[entry->topic]), RD_KAFKA_V_END);
+    if (code)
+        rd_kafka_headers_destroy(headers);
+    else
+        writer->undelivered[entry->topic]++;
+    return code;
+}
+
+static rd_kafka_resp_err_t flush(struct writer *writer, int64_t deadline)
+{
+    int64_t left = deadline - clock_mono_ms();
+
+    return rd_kafka_flush(writer->producer, left > 0 ? (int)left : 0);
+}
+
+/* Every record is in the log before the group is asked, so a new owner's claim is sure to come after them. */
+static rd_kafka_error_t *produce_all(struct writer *writer, const struct batch *batch, int64_t deadline)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct batch_entry *entry = &batch->entries[i];
+        rd_kafka_resp_err_t code = produce(writer, batch, entry);
+
+        if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && !flush(writer, deadline))
+            code = produce(writer, batch, entry);
+        if (code) {
+            writer->refused[entry->topic] = code != RD_KAFKA_RESP_ERR__STATE && code != RD_KAFKA_RESP_ERR__FATAL;
+            return rd_kafka_error_new(code, "%s: %s", writer->journal->topics[entry->topic], rd_kafka_err2str(code));
+        }
+    }
+    rd_kafka_resp_err_t code = flush(writer, deadline);
+    return code ? rd_kafka_error_new(code, "records were not delivered in time") : NULL;
+}
+
+/* Takes the error if the call is to be made again. */
+static bool worth_repeating(rd_kafka_error_t *error, int64_t deadline)
+{
+    if (!error || rd_kafka_error_is_fatal(error) || rd_kafka_error_txn_requires_abort(error) ||
+        !rd_kafka_error_is_retriable(error) || clock_mono_ms() >= deadline)
+        return false;
+    rd_kafka_error_destroy(error);
+    return true;
+}
+
+static rd_kafka_error_t *end_transaction(struct writer *writer, rd_kafka_error_t *(*end)(rd_kafka_t *, int))
+{
+    int64_t start = clock_mono_ms();
+    rd_kafka_error_t *error;
+
+    writer->disturbed = false;
+    do
+        error = end(writer->producer, STEP_MS);
+    while (worth_repeating(error, start + writer->journal->options.transaction_timeout_ms));
+    rd_kafka_poll(writer->producer, 0);
+    if (!error && (writer->disturbed || clock_mono_ms() - start >= SLOW_END_MS))
+        discard_producer(writer);
+    return error;
+}
+
+/* Takes the error. */
+static enum transaction_result give_up(struct writer *writer, rd_kafka_error_t *error, int64_t deadline)
+{
+    bool fenced = writer->producer && rd_kafka_fatal_error(writer->producer, NULL, 0) == RD_KAFKA_RESP_ERR__FENCED;
+    int64_t now = clock_mono_ms();
+
+    if (fenced && now < deadline) {
+        writer->fencings = now - writer->fenced_at < FENCING_MEMORY_MS ? writer->fencings + 1 : 1;
+        writer->fenced_at = now;
+    }
+    log_warn("a transaction may or may not have committed, so every shard is restored from the log: %s",
+             rd_kafka_error_string(error));
+    rd_kafka_error_destroy(error);
+    discard_producer(writer);
+    return TRANSACTION_UNKNOWN;
+}
+
+/* Takes the error. */
+static enum transaction_result abort_after(struct writer *writer, rd_kafka_error_t *error, int64_t deadline)
+{
+    rd_kafka_resp_err_t code = rd_kafka_error_code(error);
+    bool rebalancing = code == RD_KAFKA_RESP_ERR_ILLEGAL_GENERATION || code == RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID;
+
+    if (rd_kafka_fatal_error(writer->producer, NULL, 0))
+        return give_up(writer, error, deadline);
+    log_write(rebalancing ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, NULL, "aborting a transaction: %s",
+              rd_kafka_error_string(error));
+    writer->forbidden = code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    rd_kafka_error_destroy(error);
+    error = end_transaction(writer, rd_kafka_abort_transaction);
+    return error ? give_up(writer, error, deadline) : TRANSACTION_ABORTED;
+}
+
+enum transaction_result writer_commit(struct writer *writer, const struct batch *batch,
+                                      const rd_kafka_topic_partition_list_t *offsets,
+                                      const rd_kafka_consumer_group_metadata_t *group)
+{
+    int64_t deadline = clock_mono_ms() + writer->journal->options.transaction_timeout_ms;
+    size_t topics = (size_t)writer->journal->topic_count;
+
+    memset(writer->undelivered, 0, topics * sizeof *writer->undelivered);
+    memset(writer->refused, 0, topics * sizeof *writer->refused);
+    writer->forbidden = false;
+
+    rd_kafka_error_t *error = rd_kafka_begin_transaction(writer->producer);
+    if (error)
+        return give_up(writer, error, deadline);
+    error = produce_all(writer, batch, deadline);
+    if (!error) {
+        do
+            error = rd_kafka_send_offsets_to_transaction(writer->producer, offsets, group, STEP_MS);
+        while (worth_repeating(error, deadline));
+    }
+    if (error)
+        return abort_after(writer, error, deadline);
+    /* librdkafka calls some failed commits abortable although they may have gone through. */
+    error = end_transaction(writer, rd_kafka_commit_transaction);
+    return error ? give_up(writer, error, deadline) : TRANSACTION_COMMITTED;
+}
+
+bool writer_blames(const struct writer *writer, int topic)
+{
+    bool others_delivered = true;
+
+    for (int own = 0; own < TOPIC_COUNT; own++) {
+        others_delivered = others_delivered && !writer->undelivered[own];
+        if (writer->refused[own] && !writer->forbidden)
+            return false;
+    }
+    return writer->refused[topic] || (writer->undelivered[topic] && (writer->forbidden || others_delivered));
+}
