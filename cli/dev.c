@@ -1,0 +1,151 @@
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/serve.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/thread.h"
+#include "worker/journal/embedded.h"
+
+enum { DEV_SHARDS = 4, EXIT_CANNOT_RUN = 127, EXIT_SIGNALLED = 128 };
+
+static const char usual_configuration[] = "worker = { listen = \"\"; }; clouds = { demo = { type = \"sim\"; }; };";
+
+static const struct flag dev_flags[] = {
+    {"config", "FILE", .help = "The clouds to use (default: $DROVER_CONFIG, or one sim cloud); its brokers are ignored"},
+    {0},
+};
+
+struct child {
+    pid_t pid;
+    struct worker *worker;
+};
+
+static int spawn(char **argv, const char *brokers, pid_t *pid)
+{
+    posix_spawnattr_t attributes;
+    sigset_t usual;
+
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    auto_free char **variables = xcalloc(count + 2, sizeof *variables);
+    auto_free char *setting = xasprintf("DROVER_BROKERS=%s", brokers);
+    char **next = variables;
+    *next++ = setting;
+    for (char **variable = environ; *variable; variable++) {
+        if (strncmp(*variable, setting, strlen("DROVER_BROKERS=")) != 0)
+            *next++ = *variable;
+    }
+    sigemptyset(&usual);
+    sigaddset(&usual, SIGPIPE);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &usual);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+    int failure = posix_spawnp(pid, argv[0], NULL, &attributes, argv, variables);
+    posix_spawnattr_destroy(&attributes);
+    if (failure)
+        cli_say("cannot run %s: %s", argv[0], strerror(failure));
+    return failure ? -1 : 0;
+}
+
+/* It leaves the child to be reaped, so that its id stays its own until then. */
+static void *stop_after_child(void *argument)
+{
+    struct child *child = argument;
+    siginfo_t ignored;
+
+    while (waitid(P_PID, (id_t)child->pid, &ignored, WEXITED | WNOWAIT) < 0 && errno == EINTR)
+        continue;
+    worker_stop(child->worker);
+    return NULL;
+}
+
+static int run_worker(struct worker *worker)
+{
+    struct error err;
+
+    if (worker_run(worker, &err) == 0)
+        return EXIT_DONE;
+    cli_say("%s", err.message);
+    return EXIT_ENDED_BADLY;
+}
+
+static int run_beside(struct worker *worker, char **argv, const char *brokers)
+{
+    struct child child = {.worker = worker};
+    int status = 0;
+
+    if (spawn(argv, brokers, &child.pid) < 0)
+        return EXIT_CANNOT_RUN;
+    pthread_t waiter = thread_start("child", stop_after_child, &child);
+    run_worker(worker);
+    kill(child.pid, SIGTERM); /* Without its broker it could only wait. */
+    pthread_join(waiter, NULL);
+    waitpid(child.pid, &status, 0);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNALLED + WTERMSIG(status);
+}
+
+static int serve(const struct args *args, struct configuration *config, const struct pool *pool)
+{
+    struct worker *worker;
+    struct error err;
+
+    if (worker_open(config, pool, true, &worker, &err) < 0)
+        return cli_fail(&err);
+    serve_catch_signals(worker);
+    if (!args->count) {
+        printf("export DROVER_BROKERS=%s\n", config->kafka.brokers);
+        fflush(stdout);
+        cli_say("a broker and a worker are running in memory; nothing is kept. Ctrl-C stops them");
+    }
+    int status = args->count ? run_beside(worker, args->operands, config->kafka.brokers) : run_worker(worker);
+    serve_catch_signals(NULL);
+    worker_close(worker, status);
+    return status;
+}
+
+static int run_embedded(const struct args *args, struct configuration *config)
+{
+    struct embedded *broker;
+    struct pool pool;
+    struct error err;
+
+    /* The command's own output is what its user came for. */
+    if (args->count && !log_enabled(LOG_LEVEL_DEBUG))
+        log_configure(LOG_LEVEL_ERROR, false);
+    pool_invent(&pool, DEV_SHARDS);
+    if (embedded_start(&config->kafka, DEV_SHARDS, &broker, &err) < 0)
+        return cli_fail(&err);
+    int status = serve(args, config, &pool);
+    embedded_stop(broker);
+    return status;
+}
+
+static int run(const struct args *args)
+{
+    struct configuration config;
+    struct error err;
+    int status = serve_load(args, usual_configuration, &config, &err) < 0 ? cli_fail(&err) : run_embedded(args, &config);
+
+    configuration_free(&config);
+    return status;
+}
+
+const struct command dev_command = {
+    .name = "dev",
+    .summary = "Run an in-memory broker and one worker, to try things out",
+    .operands = "[-- COMMAND...]",
+    .most = ANY_NUMBER,
+    .details = "It prints the broker's address, or runs COMMAND with DROVER_BROKERS set and exits with its status.\n"
+               "Its state ends with it, so machines made on a real cloud are left running. The broker keeps only the\n"
+               "last 5 MiB of each partition.\n",
+    .flags = {dev_flags},
+    .run = run,
+};

@@ -1,0 +1,56 @@
+#include "cli/serve.h"
+#include "common/log.h"
+
+/* Brokers and workers are often started together, so a worker waits for one. Returns 1 if it was told to stop first. */
+static int await_pool(const struct kafka_settings *kafka, struct pool *pool, struct error *err)
+{
+    while (!serve_was_signalled()) {
+        if (pool_find(kafka, pool, err) == 0)
+            return 0;
+        if (err->kind != ERR_CLOUD_DOWN)
+            return -1;
+        log_warn("waiting for Kafka: %s", err->message);
+    }
+    return 1;
+}
+
+static int serve(struct configuration *config)
+{
+    struct worker *worker;
+    struct pool pool;
+    struct error err;
+
+    serve_catch_signals(NULL);
+    int found = await_pool(&config->kafka, &pool, &err);
+    if (found > 0)
+        return EXIT_DONE;
+    if (found < 0 || worker_open(config, &pool, false, &worker, &err) < 0)
+        return cli_fail(&err);
+    log_info("drover %s: worker %s of pool %s (%s, %d shards)", DROVER_VERSION, config->worker.name,
+             config->kafka.prefix, pool.id, pool.shards);
+    serve_catch_signals(worker);
+    int status = worker_run(worker, &err) < 0 ? EXIT_ENDED_BADLY : EXIT_DONE;
+    if (status != EXIT_DONE)
+        log_error("%s", err.message);
+    serve_catch_signals(NULL);
+    worker_close(worker, status);
+    return status;
+}
+
+static int run(const struct args *args)
+{
+    struct configuration config;
+    struct error err;
+    int status = serve_load(args, NULL, &config, &err) < 0 ? cli_fail(&err) : serve(&config);
+
+    configuration_free(&config);
+    return status;
+}
+
+const struct command worker_command = {
+    .name = "worker",
+    .summary = "Run one replica; start more to scale",
+    .details = "SIGTERM hands its shards to the other replicas and exits with 0. SIGKILL is safe too, only slower.\n",
+    .flags = {pool_flags},
+    .run = run,
+};

@@ -1,0 +1,106 @@
+#include "worker/config/config.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/memory.h"
+#include "common/random.h"
+#include "common/text.h"
+#include "worker/config/clouds.h"
+#include "worker/config/lists.h"
+#include "worker/config/tables.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
+enum { LONGEST_NAME = 100 };
+
+static char *invent_name(void)
+{
+    char host[64] = "";
+    char ending[9];
+
+    gethostname(host, sizeof host - 1);
+    host[strspn(host, NAME_CHARACTERS)] = '\0';
+    random_hex(ending, sizeof ending - 1);
+    return xasprintf("%s-%s", *host ? host : "worker", ending);
+}
+
+static int load_worker(const config_setting_t *group, struct worker_settings *worker, struct error *err)
+{
+    if (settings_load(group, worker_rows, NULL, worker, err) < 0)
+        return -1;
+    if (!worker->name)
+        worker->name = invent_name();
+    size_t length = strspn(worker->name, NAME_CHARACTERS);
+    if (length == 0 || length > LONGEST_NAME || worker->name[length]) {
+        error_invalid(err, "must be 1 to %d of A-Z a-z 0-9 . _ -", LONGEST_NAME);
+        return settings_blame(settings_member(group, "name"), err);
+    }
+    return 0;
+}
+
+static int load_clouds(const config_setting_t *root, struct configuration *config, struct error *err)
+{
+    const config_setting_t *group = settings_member(root, "clouds");
+    int count = config_setting_is_group(group) ? config_setting_length(group) : 0;
+
+    if (count == 0) {
+        error_invalid(err, "must name at least one cloud: clouds = { demo = { type = \"sim\"; }; };");
+        return settings_blame(group, err);
+    }
+    config->clouds = xcalloc((size_t)count, sizeof *config->clouds);
+    for (unsigned i = 0; i < (unsigned)count; i++) {
+        struct cloud *cloud = &config->clouds[config->cloud_count++];
+
+        if (cloud_load(config_setting_get_elem(group, i), settings_member(root, "retry"), config, cloud, err) < 0)
+            return -1;
+        config->opened++;
+    }
+    if (config->default_cloud && !settings_member(group, config->default_cloud)) {
+        error_invalid(err, "there is no cloud named \"%s\"", config->default_cloud);
+        return settings_blame(settings_member(root, "default_cloud"), err);
+    }
+    return 0;
+}
+
+/* Closes the file. */
+static int load(config_t *file, struct configuration *config, struct error *err)
+{
+    const config_setting_t *root = config_root_setting(file);
+    bool failed = settings_load(root, top_rows, NULL, config, err) < 0 ||
+                  kafka_settings_load(settings_member(root, "kafka"), &config->kafka, err) < 0 ||
+                  load_worker(settings_member(root, "worker"), &config->worker, err) < 0 ||
+                  tools_load(settings_member(root, "tools"), &config->tools, err) < 0 ||
+                  load_clouds(root, config, err) < 0;
+
+    settings_close(file);
+    return failed ? -1 : 0;
+}
+
+int configuration_load(const char *path, struct configuration *config, struct error *err)
+{
+    config_t file;
+
+    *config = (struct configuration){0};
+    return settings_open(&file, path, err) < 0 ? -1 : load(&file, config, err);
+}
+
+int configuration_load_text(const char *name, const char *text, struct configuration *config, struct error *err)
+{
+    config_t file;
+
+    *config = (struct configuration){0};
+    return settings_open_text(&file, name, text, err) < 0 ? -1 : load(&file, config, err);
+}
+
+void configuration_free(struct configuration *config)
+{
+    for (size_t i = 0; i < config->cloud_count; i++)
+        cloud_free(&config->clouds[i], i < config->opened);
+    free(config->clouds);
+    json_decref(config->tools);
+    settings_free(kafka_setting_rows, &config->kafka);
+    settings_free(worker_rows, &config->worker);
+    settings_free(top_rows, config);
+}

@@ -1,0 +1,56 @@
+#include "worker/journal/embedded.h"
+
+#include <librdkafka/rdkafka_mock.h>
+#include <stdlib.h>
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "worker/journal/topics.h"
+
+struct embedded {
+    rd_kafka_t *host;
+    rd_kafka_mock_cluster_t *cluster;
+};
+
+static void create_topics(rd_kafka_mock_cluster_t *cluster, const struct kafka_settings *kafka, int partitions)
+{
+    for (enum topic topic = 0; topic < TOPIC_COUNT; topic++) {
+        auto_free char *name = topic_name(kafka, topic);
+
+        rd_kafka_mock_topic_create(cluster, name, partitions, 1);
+    }
+    json_each_item (name, kafka->request_topics)
+        rd_kafka_mock_topic_create(cluster, json_string_value(name), partitions, 1);
+    json_each_item (name, kafka->reply_topics)
+        rd_kafka_mock_topic_create(cluster, json_string_value(name), partitions, 1);
+}
+
+int embedded_start(struct kafka_settings *kafka, int partitions, struct embedded **out, struct error *err)
+{
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+
+    rd_kafka_conf_set_log_cb(conf, NULL); /* It would warn that this client has no brokers. */
+    rd_kafka_t *host = kafka_client_new(RD_KAFKA_PRODUCER, conf, err);
+    if (!host)
+        return -1;
+    rd_kafka_mock_cluster_t *cluster = rd_kafka_mock_cluster_new(host, 1);
+    if (!cluster) {
+        rd_kafka_destroy(host);
+        return error_invalid(err, "cannot start the in-memory broker on loopback");
+    }
+    create_topics(cluster, kafka, partitions);
+    free(kafka->brokers);
+    kafka->brokers = xstrdup(rd_kafka_mock_cluster_bootstraps(cluster));
+    json_decref(kafka->properties); /* They are for the real brokers: TLS, SASL. */
+    kafka->properties = NULL;
+    *out = xmalloc(sizeof **out);
+    **out = (struct embedded){host, cluster};
+    return 0;
+}
+
+void embedded_stop(struct embedded *embedded)
+{
+    rd_kafka_mock_cluster_destroy(embedded->cluster);
+    rd_kafka_destroy(embedded->host);
+    free(embedded);
+}

@@ -1,0 +1,1 @@
+drover_library(drover_worker LINK drover_engine drover_journal drover_config)

@@ -1,0 +1,223 @@
+/* A call's way: room is reserved, the engine writes down that it is about to be made, that is committed, a thread makes
+ * it, and the engine is given what came of it. */
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "common/clock.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "providers/shared/rate.h"
+#include "worker/runtime/perform.h"
+#include "worker/runtime/runtime.h"
+
+/* Plans share a thread only while they are quick, which they are once the catalogues are cached. */
+enum { QUICK_PLANS_MS = 20, MOST_PLANS = 64, FRESH_CHECK_MS = 1000 };
+
+struct passenger {
+    struct job_slot *job;
+    int shard;
+    uint64_t epoch;
+};
+
+struct call_trip {
+    struct trip trip;
+    struct station *station;
+    enum action action;
+    int64_t deadline;
+    int64_t took_ms;
+    bool probed;
+    struct verdict verdict;
+    size_t count;
+    struct passenger *passengers;
+    struct order *orders;
+    struct outcome *outcomes;
+};
+
+/* The time after which a check must have begun to speak for this outcome, or NEVER if it needs none. */
+static int64_t check_needed_since(const struct order *order, const struct outcome *outcome)
+{
+    enum error_kind kind = outcome->failed ? outcome->error.kind : ERR_NONE;
+
+    if (kind == ERR_CREDENTIALS || kind == ERR_CLOUD_DOWN)
+        return clock_mono_ms();
+    /* A cloud that hangs is down too; and "not there" means nothing if a new key has led to another account. */
+    if (kind == ERR_TRANSIENT || kind == ERR_OUTCOME_UNKNOWN ||
+        (!outcome->failed && order->action == ACTION_DESTROY && outcome->instance.state == INST_NOT_VISIBLE))
+        return clock_mono_ms() - FRESH_CHECK_MS;
+    return NEVER;
+}
+
+static void make_call(struct call_trip *trip, struct http *http, size_t first, size_t count)
+{
+    struct cloud *cloud = trip->station->cloud;
+    enum bucket bucket = action_bucket(trip->action);
+    struct call call = {cloud, http, .deadline_ms = trip->deadline};
+
+    if (!action_changes(trip->action))
+        call.deadline_ms = clock_mono_ms() + cloud->call_timeout_ms;
+    if (bucket != BUCKET_COUNT)
+        call.prepaid[bucket] = true;
+    perform(&call, count, trip->orders + first, trip->outcomes + first);
+    if (bucket != BUCKET_COUNT && call.prepaid[bucket])
+        rates_refund(cloud->rates, bucket);
+
+    int64_t since = check_needed_since(&trip->orders[first], &trip->outcomes[first]);
+    if (since == NEVER)
+        return;
+    trip->verdict = probe_cloud(&trip->station->probe, &call, since);
+    trip->probed = true;
+}
+
+static void run_call(struct trip *base, struct http *http)
+{
+    struct call_trip *trip = (struct call_trip *)base;
+    size_t step = trip->action == ACTION_POLL ? trip->count : 1;
+    int64_t start = clock_mono_ms();
+
+    trip->outcomes = xcalloc(trip->count, sizeof *trip->outcomes);
+    for (size_t i = 0; i < trip->count; i += step) {
+        if (trip->probed && !trip->verdict.usable)
+            trip->outcomes[i] = (struct outcome){.failed = true, .error = trip->verdict.error};
+        else
+            make_call(trip, http, i, step);
+    }
+    trip->took_ms = clock_mono_ms() - start;
+}
+
+static void free_call(struct call_trip *trip)
+{
+    for (size_t i = 0; i < trip->count; i++) {
+        order_clear(&trip->orders[i]);
+        if (trip->outcomes)
+            outcome_clear(&trip->outcomes[i]);
+    }
+    free(trip->passengers);
+    free(trip->orders);
+    free(trip->outcomes);
+    free(trip);
+}
+
+static bool is_aboard(const struct worker *worker, const struct passenger *passenger)
+{
+    return worker->seats[passenger->shard].epoch == passenger->epoch;
+}
+
+static void log_failure(const struct call_trip *trip, const struct order *order, const struct outcome *outcome)
+{
+    const json_t *request = trip->count == 1 || trip->action != ACTION_POLL ? order->attempt.request : NULL;
+    struct log_subject subject = {
+        .request_id = request ? json_get_text(order->asker, "id") : NULL,
+        .env = json_get_text(request, "env"),
+        .machine = json_get_text(request, "machine"),
+        .cloud = trip->station->cloud->name,
+    };
+
+    log_write(outcome->cloud_paused ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, &subject, "%s failed: %s: %s",
+              action_name(trip->action), error_kind_name(outcome->error.kind), outcome->error.message);
+}
+
+static void deliver(struct worker *worker, struct call_trip *trip, size_t i, bool unsure)
+{
+    struct outcome *outcome = &trip->outcomes[i];
+
+    if (unsure && !outcome->failed && trip->action == ACTION_DESTROY && outcome->instance.state == INST_NOT_VISIBLE) {
+        outcome->failed = true;
+        error_set(&outcome->error, ERR_TRANSIENT, NULL, "nothing was found, but the cloud's check did not confirm that "
+                                                        "this is the same account");
+    }
+    outcome->cloud_paused = outcome->failed && trip->probed && !trip->verdict.usable;
+    if (outcome->failed && (i == 0 || trip->action != ACTION_POLL))
+        log_failure(trip, &trip->orders[i], outcome);
+    if (!is_aboard(worker, &trip->passengers[i]))
+        return;
+    worker->seats[trip->passengers[i].shard].changing_calls -= action_changes(trip->action);
+    engine_end_call(trip->passengers[i].job, &trip->orders[i], outcome);
+}
+
+static void free_room(struct call_trip *trip)
+{
+    trip->station->calls--;
+    trip->station->lanes[trip->action].calls--;
+}
+
+static void finish_call(struct trip *base, struct worker *worker)
+{
+    struct call_trip *trip = (struct call_trip *)base;
+    struct station *station = trip->station;
+
+    if (worker) {
+        bool unsure = trip->probed && (station_take_verdict(worker, station, &trip->verdict) || !trip->verdict.usable);
+
+        free_room(trip);
+        if (trip->action == ACTION_PLAN && trip->took_ms >= QUICK_PLANS_MS)
+            station->plan_batch = (station->plan_batch + 3) / 4;
+        else if (trip->action == ACTION_PLAN && trip->count == station->plan_batch && trip->count < MOST_PLANS)
+            station->plan_batch *= 2;
+        for (size_t i = 0; i < trip->count; i++)
+            deliver(worker, trip, i, unsure);
+    }
+    free_call(trip);
+}
+
+static void board(struct worker *worker, struct call_trip *trip, struct job_slot *job)
+{
+    int shard = shard_number(job->shard);
+    struct seat *seat = &worker->seats[shard];
+
+    lane_leave(trip->station, job);
+    if (journal_is_leaving(worker->journal, shard) || !engine_begin_call(job, &trip->orders[trip->count]))
+        return;
+    trip->passengers[trip->count++] = (struct passenger){job, shard, seat->epoch};
+    seat->changing_calls += action_changes(trip->action);
+}
+
+static void cancel(struct call_trip *trip)
+{
+    enum bucket bucket = action_bucket(trip->action);
+
+    if (bucket != BUCKET_COUNT)
+        rates_refund(trip->station->cloud->rates, bucket);
+    free_room(trip);
+    free_call(trip);
+}
+
+void call_stage(struct worker *worker, struct station *station, enum action action, size_t most)
+{
+    struct lane *lane = &station->lanes[action];
+    struct call_trip *trip = xcalloc(1, sizeof *trip);
+    size_t offers = lane->waiting < most ? lane->waiting : most;
+
+    trip->trip = (struct trip){.run = run_call, .finish = finish_call};
+    trip->station = station;
+    trip->action = action;
+    /* Counted from before the commit, so that it has passed by the time a new owner has waited as long. */
+    trip->deadline = worker->engine.now.mono + station->cloud->call_timeout_ms;
+    trip->passengers = xcalloc(offers, sizeof *trip->passengers);
+    trip->orders = xcalloc(offers, sizeof *trip->orders);
+    station->calls++;
+    lane->calls++;
+    for (size_t i = 0; i < offers && lane->jobs; i++)
+        board(worker, trip, lane->jobs);
+
+    /* What only reads needs no commit, and can be under way during this one. */
+    if (!trip->count)
+        cancel(trip);
+    else if (action_changes(action))
+        DL_APPEND(worker->staged, &trip->trip);
+    else
+        crew_send(station->crew, &trip->trip);
+}
+
+void calls_release(struct worker *worker)
+{
+    while (worker->staged) {
+        struct trip *base = worker->staged;
+        struct call_trip *trip = (struct call_trip *)base;
+
+        DL_DELETE(worker->staged, base);
+        if (is_aboard(worker, trip->passengers))
+            crew_send(trip->station->crew, base);
+        else
+            cancel(trip);
+    }
+}

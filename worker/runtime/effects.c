@@ -1,0 +1,81 @@
+/* Carries out the engine's effects. */
+#include "common/json.h"
+#include "worker/runtime/runtime.h"
+
+static void save(void *context, int shard, const char *key, const char *record, size_t size)
+{
+    journal_save(((struct worker *)context)->journal, shard, key, record, size);
+}
+
+static void log_event(const json_t *body)
+{
+    enum status status = status_parse(json_get_text(body, "status"));
+    const json_t *error = json_object_get(body, "error");
+    const char *instance = json_get_text(body, "instance_id");
+    struct log_subject subject = {
+        json_get_text(body, "request_id"),
+        json_get_text(body, "env"),
+        json_get_text(body, "machine"),
+        json_get_text(body, "cloud"),
+    };
+    enum log_level level = json_get_bool(body, "final") || status == STATUS_CLEANED ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG;
+
+    if (error)
+        log_write(LOG_LEVEL_WARN, &subject, "%s: %s: %s", status_name(status), json_get_text(error, "code"),
+                  json_get_text(error, "message"));
+    else
+        log_write(status == STATUS_LOST || status == STATUS_ORPHAN ? LOG_LEVEL_WARN : level, &subject, "%s%s%s",
+                  status_name(status), instance ? " " : "", instance ? instance : "");
+}
+
+static void publish(void *context, int shard, const struct event *event)
+{
+    struct worker *worker = context;
+
+    journal_publish(worker->journal, shard, event->subject, event->body, event->traceparent, event->reply_to);
+    log_event(event->body);
+}
+
+static void show(void *context, int shard, const char *subject, const json_t *snapshot)
+{
+    journal_show(((struct worker *)context)->journal, shard, subject, snapshot);
+}
+
+static void send_message(void *context, int shard, int to_shard, const json_t *message)
+{
+    journal_send(((struct worker *)context)->journal, shard, to_shard, message);
+}
+
+void job_schedule(struct worker *worker, struct job_slot *job)
+{
+    struct station *station = job->site ? station_of(worker, job->site) : NULL;
+    bool due = station && job->want != ACTION_NONE && job->want_at <= worker->engine.now.mono;
+
+    if (due && job->lane != LANE_PARKED)
+        lane_join(station, job, job->want);
+    else if (station && !due)
+        lane_leave(station, job);
+    timers_set(&worker->timers, job, due || job->wake_at < job->want_at ? job->wake_at : job->want_at);
+}
+
+static void schedule(void *context, struct job_slot *job)
+{
+    job_schedule(context, job);
+}
+
+static void forget(void *context, struct job_slot *job)
+{
+    struct worker *worker = context;
+
+    if (job->site)
+        lane_leave(station_of(worker, job->site), job);
+    timers_set(&worker->timers, job, NEVER);
+}
+
+static void report(void *context, const char *key, const char *problem)
+{
+    (void)context;
+    log_error("%s is held: %s", key, problem);
+}
+
+const struct effects worker_effects = {save, publish, show, send_message, schedule, forget, report};

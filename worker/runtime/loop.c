@@ -1,0 +1,120 @@
+/* The loop gathers requests, results and due timers, steps the engine, commits what that produced, and only then releases
+ * the calls that change something. */
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "common/clock.h"
+#include "providers/shared/rate.h"
+#include "worker/runtime/runtime.h"
+#include "worker/runtime/watchdog.h"
+
+/* librdkafka wants to be polled even when it has nothing to say. */
+enum { LONGEST_WAIT_MS = 250, MOST_TIMERS = 20000 };
+
+void worker_read_clock(struct worker *worker)
+{
+    worker->engine.now = (struct moment){clock_wall_ms(), clock_mono_ms()};
+}
+
+static int64_t sooner(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Returns whether more may be waiting. */
+static bool take_results(struct worker *worker)
+{
+    while (!journal_batch_is_full(worker->journal)) {
+        struct trip *trip = inbox_take(&worker->inbox);
+
+        if (!trip)
+            return false;
+        worker_read_clock(worker);
+        trip->finish(trip, worker);
+    }
+    return true;
+}
+
+static void fire_timers(struct worker *worker)
+{
+    worker_read_clock(worker);
+    for (int i = 0; i < MOST_TIMERS && !journal_batch_is_full(worker->journal); i++) {
+        struct job_slot *job = timers_pop(&worker->timers, worker->engine.now.mono);
+
+        if (!job)
+            return;
+        if (job->wake_at <= worker->engine.now.mono)
+            engine_wake(job);
+        else
+            job_schedule(worker, job);
+    }
+}
+
+static int64_t dispatch(struct worker *worker)
+{
+    int64_t again_at = NEVER;
+
+    worker_read_clock(worker);
+    for (size_t i = 0; i < worker->engine.site_count; i++) {
+        again_at = sooner(again_at, station_watch(worker, &worker->stations[i]));
+        again_at = sooner(again_at, station_dispatch(worker, &worker->stations[i]));
+    }
+    return again_at;
+}
+
+/* Rate limits are for the whole pool, so a worker takes the share of shards that it serves. */
+static void follow_shards(struct worker *worker, struct shard_counts counts)
+{
+    if (counts.serving == worker->served)
+        return;
+    worker->served = counts.serving;
+    log_info("serving %d shards", counts.serving);
+    for (size_t i = 0; counts.serving && i < worker->engine.site_count; i++)
+        rates_set_share(worker->stations[i].cloud->rates, (double)counts.serving / worker->pool->shards, clock_mono_ms());
+}
+
+static void await_input(struct worker *worker, int64_t until)
+{
+    struct pollfd wake = {.fd = worker->wake_fd, .events = POLLIN};
+    int64_t now = clock_mono_ms();
+    eventfd_t count;
+
+    if (until > now)
+        poll(&wake, 1, (int)sooner(until - now, LONGEST_WAIT_MS));
+    eventfd_read(worker->wake_fd, &count);
+}
+
+/* Gives the time by which the next turn is due. */
+static int turn(struct worker *worker, int64_t *again_at, struct error *err)
+{
+    /* Results come first: a flood of requests must not keep the work that is under way from ending. */
+    bool more = take_results(worker);
+
+    fire_timers(worker);
+    *again_at = dispatch(worker);
+    int served = journal_serve(worker->journal, err);
+    if (served < 0)
+        return -1;
+    follow_shards(worker, journal_count_shards(worker->journal));
+    *again_at = sooner(*again_at, dispatch(worker));
+    journal_commit(worker->journal);
+    calls_release(worker);
+    follow_shards(worker, journal_count_shards(worker->journal));
+    *again_at = more || served ? 0 : sooner(*again_at, timers_next(&worker->timers));
+    return 0;
+}
+
+int worker_run(struct worker *worker, struct error *err)
+{
+    for (int64_t again_at = 0;; await_input(worker, again_at)) {
+        bool stopping = worker->stop_wanted;
+
+        watchdog_feed(worker->watchdog);
+        if (stopping)
+            journal_wind_down(worker->journal);
+        if (turn(worker, &again_at, err) < 0)
+            return -1;
+        if (stopping && worker->served == 0)
+            return 0;
+    }
+}

@@ -1,0 +1,183 @@
+#include "worker/runtime/perform.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/encode.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/redact.h"
+#include "worker/engine/task.h"
+
+/* With a request of 256 KiB, these keep every record and event under the topics' limit. */
+enum { MOST_PLAN_BYTES = 400 << 10, MOST_FACT_BYTES = 64 << 10, MOST_RESULT_BYTES = 700 << 10 };
+
+enum bucket action_bucket(enum action action)
+{
+    switch (action) {
+    case ACTION_CREATE:
+        return BUCKET_CREATE;
+    case ACTION_DESTROY:
+        return BUCKET_DESTROY;
+    case ACTION_POLL:
+        return BUCKET_READ;
+    case ACTION_TASK:
+        return BUCKET_WRITE;
+    default:
+        return BUCKET_COUNT; /* Plans and queries are mostly answered from caches. */
+    }
+}
+
+static void hide_value(char *text, const json_t *secret)
+{
+    auto_buffer encoded = {0};
+
+    json_each_member (key, value, secret)
+        hide_value(text, value);
+    json_each_item (item, secret)
+        hide_value(text, item);
+    if (!json_is_string(secret))
+        return;
+    redact_echoes(text, json_string_value(secret), json_string_length(secret));
+    base64_encode(&encoded, json_string_value(secret), json_string_length(secret));
+    redact_echoes(text, buffer_text(&encoded), encoded.size);
+    buffer_free(&encoded);
+    percent_encode(&encoded, json_string_value(secret));
+    redact_echoes(text, buffer_text(&encoded), encoded.size);
+}
+
+/* Clouds quote what they were sent. */
+static void hide_secrets(char *text, const struct cloud *cloud, const struct attempt_copy *attempt)
+{
+    if (!*text)
+        return;
+    hide_value(text, json_object_get(attempt->request, "user_data"));
+    hide_value(text, json_object_get(attempt->plan, "user_data"));
+    json_each_member (key, value, json_object_get(attempt->request, "options")) {
+        const struct option_row *row = option_find(cloud->provider->options, key);
+
+        if (row && row->secret)
+            hide_value(text, value);
+    }
+}
+
+static void hide_in_progress(const struct cloud *cloud, const struct order *order, json_t *facts)
+{
+    auto_free char *progress = xstrdup(json_get_text(facts, "progress"));
+
+    if (!progress)
+        return;
+    redact(progress);
+    hide_secrets(progress, cloud, &order->attempt);
+    json_put_text(facts, "progress", progress);
+}
+
+static void check_sizes(const struct order *order, struct outcome *outcome)
+{
+    size_t most = order->action == ACTION_PLAN ? MOST_PLAN_BYTES : MOST_RESULT_BYTES;
+    json_t **facts = &outcome->instance.facts;
+
+    if (outcome->result && json_written_size(outcome->result) > most) {
+        outcome->failed = true;
+        error_set(&outcome->error, ERR_PERMANENT, "too-large", "the %s is larger than %zu KiB",
+                  order->action == ACTION_PLAN ? "plan, with its user data," : "result", most >> 10);
+    }
+    if (!*facts || json_written_size(*facts) <= MOST_FACT_BYTES)
+        return;
+    /* The instance exists whatever else the cloud says of it, so its id must not be lost. */
+    json_t *id = json_object_get(*facts, "instance_id");
+    json_t *kept = json_object();
+    if (json_string_length(id) <= 1024)
+        json_put(kept, "instance_id", id);
+    json_decref(*facts);
+    *facts = kept;
+    outcome->failed = true;
+    error_set(&outcome->error, ERR_PERMANENT, "provider-error", "the cloud's description is larger than %d KiB",
+              MOST_FACT_BYTES >> 10);
+}
+
+static void conclude(const struct call *call, int status, const struct order *order, struct outcome *outcome)
+{
+    outcome->failed = status < 0;
+    if (outcome->failed)
+        outcome->error = call->error;
+    check_sizes(order, outcome);
+    hide_secrets(outcome->error.message, call->cloud, &order->attempt);
+    hide_secrets(outcome->instance.cause.message, call->cloud, &order->attempt);
+    hide_in_progress(call->cloud, order, outcome->instance.facts);
+}
+
+static void poll_all(struct call *call, size_t n, const struct order *orders, struct outcome *outcomes)
+{
+    auto_free struct attempt *attempts = xcalloc(n, sizeof *attempts);
+    auto_free struct instance *instances = xcalloc(n, sizeof *instances);
+
+    for (size_t i = 0; i < n; i++)
+        attempts[i] = attempt_view(&orders[i].attempt);
+    int status = call->cloud->provider->poll(call, n, attempts, instances);
+    for (size_t i = 0; i < n; i++) {
+        outcomes[i].instance = instances[i];
+        conclude(call, status, &orders[i], &outcomes[i]);
+    }
+}
+
+static int precheck(struct call *call, const struct order *order, json_t **result)
+{
+    static const char *const shown[] = {"zone", "hostname", "image", "hardware", "agent_version"};
+    struct attempt attempt = attempt_view(&order->attempt);
+    json_auto_t *avoid = json_object();
+    json_auto_t *plan = NULL;
+
+    if (call->cloud->provider->plan(call, &attempt, avoid, &plan) < 0)
+        return -1;
+    *result = json_object();
+    json_put(*result, "base", json_object_get(attempt.request, "base"));
+    for (size_t i = 0; i < COUNT_OF(shown); i++)
+        json_put(*result, shown[i], json_object_get(plan, shown[i]));
+    return 0;
+}
+
+static int run_task(struct call *call, const struct order *order, struct outcome *outcome)
+{
+    const struct attempt_copy *own = &order->attempt;
+    struct attempt machine = attempt_view(&order->target);
+    struct task task = {own->token, own->marker, own->request, *machine.token ? &machine : NULL, own->facts, own->resumed};
+    struct task_outcome out = {0};
+    enum op op = request_op(own->request);
+
+    if (op == OP_PRECHECK)
+        return precheck(call, order, &outcome->result);
+    int status = task_function(call->cloud->provider, op)(call, &task, &out);
+    outcome->result = out.result;
+    outcome->instance.facts = out.facts;
+    return status;
+}
+
+static int run(struct call *call, const struct order *order, struct outcome *outcome)
+{
+    const struct provider *provider = call->cloud->provider;
+    struct attempt attempt = attempt_view(&order->attempt);
+
+    /* After its deadline, a new owner of the shard takes it that this call can no longer land. */
+    if (clock_mono_ms() >= call->deadline_ms)
+        return error_set(&call->error, ERR_TRANSIENT, NULL, "the call's time ran out before it could be sent");
+    switch (order->action) {
+    case ACTION_PLAN:
+        return provider->plan(call, &attempt, order->avoid, &outcome->result);
+    case ACTION_CREATE:
+        return provider->create(call, &attempt, &outcome->instance);
+    case ACTION_DESTROY:
+        return provider->destroy(call, &attempt, &outcome->instance);
+    default:
+        return run_task(call, order, outcome);
+    }
+}
+
+void perform(struct call *call, size_t n, const struct order *orders, struct outcome *outcomes)
+{
+    if (orders->action == ACTION_POLL)
+        poll_all(call, n, orders, outcomes);
+    else
+        conclude(call, run(call, orders, outcomes), orders, outcomes);
+}

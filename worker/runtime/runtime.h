@@ -1,0 +1,91 @@
+/* What the runtime's own files share. All of it belongs to the loop's thread, unless it says otherwise. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "common/log.h"
+#include "worker/journal/journal.h"
+#include "worker/runtime/crew.h"
+#include "worker/runtime/probe.h"
+#include "worker/runtime/timers.h"
+#include "worker/runtime/worker.h"
+
+/* Jobs that are due for one kind of call, oldest first. */
+struct lane {
+    struct job_slot *jobs;
+    size_t waiting;
+    int64_t calls; /* Under way, from the moment that room is reserved. */
+};
+
+enum { LANE_PARKED = ACTION_COUNT, LANE_COUNT }; /* Parked jobs have been told that their cloud is paused. */
+
+/* A cloud as the runtime sees it. */
+struct station {
+    struct cloud *cloud; /* These two are also used by the crew's threads. */
+    struct probe probe;
+    struct site *site;
+    struct crew *crew;
+    struct lane lanes[LANE_COUNT];
+    int64_t calls;
+    int turn;          /* The lane that is served first next time. */
+    int64_t token_at;  /* When a lane that waits for a rate token can go on. */
+    size_t plan_batch; /* How many plans one thread gets at a time. */
+
+    bool paused;
+    struct error pause_cause;
+    bool checking;
+    int64_t check_at;
+    int64_t check_pause_ms;
+};
+
+struct seat {
+    struct shard *shard; /* NULL unless it is being restored or served. */
+    bool serving;
+    uint64_t epoch;         /* Raised when it is dropped, which voids the results of its calls. */
+    int64_t changing_calls; /* Under way. */
+};
+
+struct worker {
+    struct configuration *config;
+    const struct pool *pool;
+    struct engine engine;
+    struct journal *journal;
+    struct watchdog *watchdog;
+    struct station *stations; /* In the order of the engine's sites. */
+    struct seat *seats;       /* By shard. */
+    struct timers timers;
+    struct inbox inbox;
+    struct trip *staged; /* Calls that wait for the commit. */
+    int wake_fd;
+    int served; /* Shards, as last logged. */
+    atomic_bool stop_wanted;
+};
+
+/* loop.c */
+void worker_read_clock(struct worker *worker);
+
+/* effects.c */
+extern const struct effects worker_effects;
+void job_schedule(struct worker *worker, struct job_slot *job);
+
+/* listener.c */
+extern const struct journal_listener worker_listener;
+
+/* station.c */
+struct station *station_of(const struct worker *worker, const struct site *site);
+void lane_join(struct station *station, struct job_slot *job, int lane);
+void lane_leave(struct station *station, struct job_slot *job);
+/* Reserves room for as many waiting jobs as it can, and stages their calls. Returns when to come again. */
+int64_t station_dispatch(struct worker *worker, struct station *station);
+
+/* pause.c */
+/* Starts the cloud's check if one is due. Returns when to come again. */
+int64_t station_watch(struct worker *worker, struct station *station);
+/* Pauses or resumes the cloud. Returns whether it turned out to be another account. */
+bool station_take_verdict(struct worker *worker, struct station *station, const struct verdict *verdict);
+
+/* calls.c */
+/* Takes up to `most` jobs from the lane into one call, which spends the rate token that has been taken for it. */
+void call_stage(struct worker *worker, struct station *station, enum action action, size_t most);
+/* Sends the staged calls whose shards were not dropped in the commit. */
+void calls_release(struct worker *worker);

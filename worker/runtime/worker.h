@@ -1,0 +1,16 @@
+/* One replica. */
+#pragma once
+
+#include "worker/config/config.h"
+#include "worker/journal/pool.h"
+
+struct worker;
+
+/* Borrows config and pool. alone is for `drover dev`: see struct journal_options. */
+int worker_open(struct configuration *config, const struct pool *pool, bool alone, struct worker **worker,
+                struct error *err);
+/* Returns 0 once it has been told to stop and has handed its shards over, or -1 if it cannot go on. */
+int worker_run(struct worker *worker, struct error *err);
+void worker_stop(struct worker *worker); /* Safe from any thread, and in a signal handler. */
+/* If a cloud call is still running, which nothing can interrupt, this ends the process with exit_status. */
+void worker_close(struct worker *worker, int exit_status);
