@@ -48,9 +48,7 @@ function(drover_library name)
 endfunction()
 
 foreach(folder common schemas providers worker producers cli)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-        add_subdirectory(${folder})
-    endif()
+    add_subdirectory(${folder})
 endforeach()
 
 if(DROVER_TESTS)

@@ -20,31 +20,31 @@ struct scope {
 };
 struct scope client_scope(const struct args *args); /* Cuts the operand in two, in place. */
 
-/* batch.c: requests that have been checked, and are sent only if all are valid. A zeroed batch is empty. */
+/* outbox.c: requests that have been checked, and are sent only if all are valid. A zeroed outbox is empty. */
 
-struct batch {
+struct outbox {
     struct buffer requests; /* Canonical JSON, each followed by a NUL. */
     size_t count;
     size_t widest_subject;
 };
-#define auto_batch __attribute__((cleanup(batch_free))) struct batch
+#define auto_outbox __attribute__((cleanup(outbox_free))) struct outbox
 
 /* Completes a canonical request with who asks and an id, and keeps it. */
-int batch_add(struct batch *batch, json_t *request, struct error *err);
+int outbox_add(struct outbox *outbox, json_t *request, struct error *err);
 /* The request after the given one, or the first after NULL; NULL at the end. */
-const char *batch_next(const struct batch *batch, const char *request);
-void batch_free(struct batch *batch);
+const char *outbox_next(const struct outbox *outbox, const char *request);
+void outbox_free(struct outbox *outbox);
 /* Calls take with each valid request of the files that the operands name. Says what is wrong with every other, and with
  * any that take refuses, by file and line. Returns the number of faults. */
-size_t batch_read_files(const struct args *args, int (*take)(void *context, json_t *request, struct error *err),
-                        void *context);
+size_t outbox_read_files(const struct args *args, int (*take)(void *context, json_t *request, struct error *err),
+                         void *context);
 
 /* send.c */
 
 extern const struct flag wait_flags[];    /* --wait */
 extern const struct flag timeout_flags[]; /* --timeout */
-/* Sends the batch and, if wait or the flags say so, follows it to its end. Returns the exit status. */
-int send_batch(const struct args *args, const struct batch *batch, bool wait);
+/* Sends the outbox and, if wait or the flags say so, follows it to its end. Returns the exit status. */
+int send_outbox(const struct args *args, const struct outbox *outbox, bool wait);
 
 /* request_flags.c */
 

@@ -18,7 +18,8 @@ enum { DEV_SHARDS = 4, EXIT_CANNOT_RUN = 127, EXIT_SIGNALLED = 128 };
 static const char usual_configuration[] = "worker = { listen = \"\"; }; clouds = { demo = { type = \"sim\"; }; };";
 
 static const struct flag dev_flags[] = {
-    {"config", "FILE", .help = "The clouds to use (default: $DROVER_CONFIG, or one sim cloud); its brokers are ignored"},
+    {"config", "FILE",
+     .help = "The clouds to use (default: $DROVER_CONFIG, or one sim cloud); its brokers are ignored"},
     {0},
 };
 
@@ -132,7 +133,8 @@ static int run(const struct args *args)
 {
     struct configuration config;
     struct error err;
-    int status = serve_load(args, usual_configuration, &config, &err) < 0 ? cli_fail(&err) : run_embedded(args, &config);
+    int status =
+        serve_load(args, usual_configuration, &config, &err) < 0 ? cli_fail(&err) : run_embedded(args, &config);
 
     configuration_free(&config);
     return status;

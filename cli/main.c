@@ -11,6 +11,10 @@ extern const struct command submit_command;
 extern const struct command validate_command;
 extern const struct command status_command;
 extern const struct command watch_command;
+extern const struct command dev_command;
+extern const struct command init_command;
+extern const struct command worker_command;
+extern const struct command check_command;
 
 /* In the order of the help. */
 static const struct command *const commands[] = {
@@ -23,6 +27,10 @@ static const struct command *const commands[] = {
     &validate_command,
     &status_command,
     &watch_command,
+    &dev_command,
+    &init_command,
+    &worker_command,
+    &check_command,
     NULL,
     /* clang-format on */
 };

@@ -224,7 +224,7 @@ static int put_flags(const struct args *args, json_t *request, struct error *err
     return 0;
 }
 
-static int add_machine(struct batch *batch, const json_t *shared, const char *subject, struct error *err)
+static int add_machine(struct outbox *outbox, const json_t *shared, const char *subject, struct error *err)
 {
     json_auto_t *input = json_overlay(shared, NULL);
     json_auto_t *request = NULL;
@@ -236,12 +236,12 @@ static int add_machine(struct batch *batch, const json_t *shared, const char *su
         return error_invalid(err, "%s is not in --env %s", subject, flag_env);
     json_put_text(input, "env", env);
     json_put_text(input, "machine", slash ? slash + 1 : subject);
-    if (request_normalise(input, &request, err) < 0 || batch_add(batch, request, err) < 0)
+    if (request_normalise(input, &request, err) < 0 || outbox_add(outbox, request, err) < 0)
         return error_prefix(err, "%s", subject);
     return 0;
 }
 
-static int add_machines(const struct args *args, struct batch *batch, const json_t *shared, struct error *err)
+static int add_machines(const struct args *args, struct outbox *outbox, const json_t *shared, struct error *err)
 {
     int64_t count = 0;
 
@@ -249,11 +249,11 @@ static int add_machines(const struct args *args, struct batch *batch, const json
         return -1;
     for (char **name = args->operands; *name; name++) {
         /* A name that is empty goes unnumbered, to be refused rather than to become "-1". */
-        if ((!count || !**name || text_ends(*name, "/")) && add_machine(batch, shared, *name, err) < 0)
+        if ((!count || !**name || text_ends(*name, "/")) && add_machine(outbox, shared, *name, err) < 0)
             return -1;
         for (int64_t number = 1; number <= count; number++) {
             auto_free char *numbered = xasprintf("%s-%" PRId64, *name, number);
-            if (add_machine(batch, shared, numbered, err) < 0)
+            if (add_machine(outbox, shared, numbered, err) < 0)
                 return -1;
         }
     }
@@ -263,10 +263,10 @@ static int add_machines(const struct args *args, struct batch *batch, const json
 int request_flags_send(const struct args *args, const char *op, bool wait)
 {
     json_auto_t *shared = json_pack("{s:s}", "op", op);
-    auto_batch batch = {0};
+    auto_outbox outbox = {0};
     struct error err;
 
-    if (put_flags(args, shared, &err) < 0 || add_machines(args, &batch, shared, &err) < 0)
+    if (put_flags(args, shared, &err) < 0 || add_machines(args, &outbox, shared, &err) < 0)
         return cli_fail(&err);
-    return send_batch(args, &batch, wait);
+    return send_outbox(args, &outbox, wait);
 }

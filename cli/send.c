@@ -1,4 +1,4 @@
-/* Sending a batch, and following it to its end. */
+/* Sending an outbox, and following it to its end. */
 #include <signal.h>
 #include <stdio.h>
 
@@ -25,7 +25,7 @@ const struct flag timeout_flags[] = {
 };
 
 struct sending {
-    const struct batch *batch;
+    const struct outbox *outbox;
     bool wait;
     bool as_json;
     int64_t timeout_ms; /* Negative for none. */
@@ -46,7 +46,7 @@ static void note_interrupt(int number)
 
 static int submit_all(struct drover *pool, const struct sending *sending)
 {
-    for (const char *request = NULL; (request = batch_next(sending->batch, request));) {
+    for (const char *request = NULL; (request = outbox_next(sending->outbox, request));) {
         int result = drover_submit(pool, request, sending->wait ? DROVER_FOLLOW : 0, NULL);
         if (result < 0)
             return result;
@@ -56,23 +56,23 @@ static int submit_all(struct drover *pool, const struct sending *sending)
 
 static void print_receipts(const struct sending *sending)
 {
-    for (const char *text = NULL; (text = batch_next(sending->batch, text));) {
+    for (const char *text = NULL; (text = outbox_next(sending->outbox, text));) {
         json_auto_t *request = json_loads(text, JSON_ALLOW_NUL, NULL);
         auto_buffer line = {0};
         char subject[SUBJECT_SIZE];
         request_subject(request, subject);
-        describe_padded(&line, subject, sending->batch->widest_subject);
+        describe_padded(&line, subject, sending->outbox->widest_subject);
         buffer_printf(&line, "  sent  %s, request id ", json_get_text(request, "op"));
         text_add_printable(&line, json_get_text(request, "id"));
         fprintf(sending->as_json ? stderr : stdout, "%s\n", line.data);
     }
 }
 
-static struct board *open_board(const struct batch *batch)
+static struct board *open_board(const struct outbox *outbox)
 {
-    struct board *board = board_new(batch->widest_subject);
+    struct board *board = board_new(outbox->widest_subject);
 
-    for (const char *text = NULL; (text = batch_next(batch, text));) {
+    for (const char *text = NULL; (text = outbox_next(outbox, text));) {
         json_auto_t *request = json_loads(text, JSON_ALLOW_NUL, NULL);
         board_add(board, request);
     }
@@ -87,7 +87,7 @@ static void note_event(struct sending *sending, const struct drover_event *event
     if (sending->board) {
         board_note(sending->board, event);
     } else {
-        describe_print(event, sending->as_json, sending->batch->widest_subject);
+        describe_print(event, sending->as_json, sending->outbox->widest_subject);
         fflush(stdout);
     }
 }
@@ -118,12 +118,12 @@ static int follow(struct drover *pool, struct sending *sending)
         if (sending->timeout_ms >= 0 && clock_mono_ms() - sending->sent_at_ms >= sending->timeout_ms)
             break;
     }
-    return sending->ended == sending->batch->count ? 0 : DROVER_TIMED_OUT;
+    return sending->ended == sending->outbox->count ? 0 : DROVER_TIMED_OUT;
 }
 
 static int conclude(const struct sending *sending)
 {
-    size_t total = sending->batch->count;
+    size_t total = sending->outbox->count;
     size_t open = total - sending->ended;
 
     if (sending->bad && total > 1)
@@ -140,7 +140,7 @@ static int wait_for_all(struct drover *pool, struct sending *sending)
 {
     sending->sent_at_ms = clock_mono_ms();
     if (!sending->as_json && describe_is_terminal())
-        sending->board = open_board(sending->batch);
+        sending->board = open_board(sending->outbox);
     if (signal(SIGINT, note_interrupt) == SIG_IGN)
         signal(SIGINT, SIG_IGN);
     int result = follow(pool, sending);
@@ -168,9 +168,9 @@ static int send_all(const struct args *args, struct drover *pool, void *context)
     return EXIT_DONE;
 }
 
-int send_batch(const struct args *args, const struct batch *batch, bool wait)
+int send_outbox(const struct args *args, const struct outbox *outbox, bool wait)
 {
-    struct sending sending = {.batch = batch, .as_json = args_has(args, "json"), .timeout_ms = -1};
+    struct sending sending = {.outbox = outbox, .as_json = args_has(args, "json"), .timeout_ms = -1};
     struct error err;
 
     if (args_duration(args, "timeout", &sending.timeout_ms, &err) < 0)

@@ -4,8 +4,8 @@
 #include "cli/cli.h"
 #include "worker/runtime/worker.h"
 
-/* Loads the file that the flags name, or else fallback if that is not NULL, and sets the log up as it says. Even after a
- * failure the caller calls configuration_free. */
+/* Loads the file that the flags name, or else fallback if that is not NULL, and sets the log up as it says. Even after
+ * a failure the caller calls configuration_free. */
 int serve_load(const struct args *args, const char *fallback, struct configuration *config, struct error *err);
 /* From now on SIGTERM and SIGINT stop this worker; with NULL, they are only noted. */
 void serve_catch_signals(struct worker *worker);

@@ -1,23 +1,23 @@
 #include "cli/client.h"
 
-static int take(void *batch, json_t *request, struct error *err)
+static int take(void *outbox, json_t *request, struct error *err)
 {
-    return batch_add(batch, request, err);
+    return outbox_add(outbox, request, err);
 }
 
 static int run(const struct args *args)
 {
-    auto_batch batch = {0};
+    auto_outbox outbox = {0};
 
-    if (batch_read_files(args, take, &batch)) {
+    if (outbox_read_files(args, take, &outbox)) {
         cli_say("nothing was sent");
         return EXIT_BAD_INPUT;
     }
-    if (!batch.count) {
+    if (!outbox.count) {
         cli_say("there are no requests to send");
         return EXIT_BAD_INPUT;
     }
-    return send_batch(args, &batch, false);
+    return send_outbox(args, &outbox, false);
 }
 
 const struct command submit_command = {

@@ -12,11 +12,11 @@ static int take(void *context, json_t *request, struct error *err)
 {
     struct tally *tally = context;
     auto_buffer understood = {0};
-    auto_batch trial = {0};
+    auto_outbox trial = {0};
 
     json_write(&understood, request);
     /* What submit would refuse is not valid either. */
-    if (batch_add(&trial, request, err) < 0)
+    if (outbox_add(&trial, request, err) < 0)
         return -1;
     if (tally->as_json)
         puts(understood.data);
@@ -27,7 +27,7 @@ static int take(void *context, json_t *request, struct error *err)
 static int run(const struct args *args)
 {
     struct tally tally = {.as_json = args_has(args, "json")};
-    size_t faults = batch_read_files(args, take, &tally);
+    size_t faults = outbox_read_files(args, take, &tally);
 
     if (!faults && !tally.valid) {
         cli_say("there are no requests to check");

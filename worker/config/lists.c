@@ -86,7 +86,8 @@ static int describe_image(const config_setting_t *group, const struct image_entr
 static int load_image(const config_setting_t *group, json_t *entry, struct error *err)
 {
     struct image_entry image = {0};
-    int result = settings_load(group, image_rows, NULL, &image, err) < 0 ? -1 : describe_image(group, &image, entry, err);
+    int result =
+        settings_load(group, image_rows, NULL, &image, err) < 0 ? -1 : describe_image(group, &image, entry, err);
 
     settings_free(image_rows, &image);
     return result;

@@ -2,7 +2,10 @@
 
 #include "worker/config/config.h"
 
-#define SECTION(key, help) {key, SETTING_SECTION, 0, help, .preset = NULL}
+#define SECTION(key, help)                                                                                             \
+    {                                                                                                                  \
+        key, SETTING_SECTION, 0, help, .preset = NULL                                                                  \
+    }
 
 const struct setting top_rows[] = {
     SECTION("kafka", "The brokers and the pool's topics."),
@@ -18,7 +21,8 @@ const struct setting top_rows[] = {
 #define WORKER(member) offsetof(struct worker_settings, member)
 const struct setting worker_rows[] = {
     {"name", SETTING_TEXT, WORKER(name),
-     "Unique in the pool; by default the host's name and a random ending. One that is the same after a restart lets the "
+     "Unique in the pool; by default the host's name and a random ending. One that is the same after a restart lets "
+     "the "
      "broker abort the old process's open transaction at once.",
      .preset = NULL},
     {"listen", SETTING_TEXT, WORKER(listen), "Where /healthz, /readyz and /metrics are served. Empty opens no port.",
@@ -69,8 +73,8 @@ const struct setting cloud_rows[] = {
      .preset = "30s", .min = "100ms", .max = "1h"},
     {"visibility_window", SETTING_DURATION, CLOUD(visibility_window_ms),
      "How long a new instance may be missing from the cloud's answers.", .preset = "0s"},
-    {"allow_foreign_tags", SETTING_BOOL, CLOUD(allow_foreign_tags), "Let requests tag resources that are not the pool's.",
-     .preset = "false"},
+    {"allow_foreign_tags", SETTING_BOOL, CLOUD(allow_foreign_tags),
+     "Let requests tag resources that are not the pool's.", .preset = "false"},
     {0},
 };
 
@@ -85,8 +89,8 @@ const struct setting retry_rows[] = {
 const struct setting short_rows[] = {
     {"delay", SETTING_DURATION, RETRY(delay_ms), "The pause before a repeat.", .preset = "200ms", .min = "1ms",
      .max = "1h"},
-    {"max_duration", SETTING_DURATION, RETRY(max_duration_ms), "How long a call is repeated before `launch` takes over.",
-     .preset = "5s"},
+    {"max_duration", SETTING_DURATION, RETRY(max_duration_ms),
+     "How long a call is repeated before `launch` takes over.", .preset = "5s"},
     {0},
 };
 
@@ -96,8 +100,8 @@ const struct setting launch_rows[] = {
     {"max_delay", SETTING_DURATION, RETRY(max_delay_ms), "The longest pause.", .preset = "1m"},
     {"jitter", SETTING_NUMBER, RETRY(jitter), "The largest fraction by which a pause is shortened.", .preset = "0.2",
      .min = "0", .max = "1"},
-    {"attempts", SETTING_COUNT, RETRY(attempts), "A machine ends in error when this many plans and creates have failed.",
-     .preset = "10", .min = "1"},
+    {"attempts", SETTING_COUNT, RETRY(attempts),
+     "A machine ends in error when this many plans and creates have failed.", .preset = "10", .min = "1"},
     {"replacements", SETTING_COUNT, RETRY(replacements), "How many instances that fail after `started` are replaced.",
      .preset = "2"},
     {0},

@@ -9,8 +9,8 @@ json_t *asker_new(const struct arrival *arrival);
 json_t *asker_with_cause(const json_t *asker, const char *op, const char *cause);
 int asker_check(const json_t *asker, struct error *err);
 
-/* The fields that every event has. `about` gives env and machine; asker may be NULL for an event of the sweep. Without an
- * id, the event gets a random one. */
+/* The fields that every event has. `about` gives env and machine; asker may be NULL for an event of the sweep. Without
+ * an id, the event gets a random one. */
 json_t *event_new(struct shard *shard, const json_t *asker, const json_t *about, enum status status, const char *id);
 /* final counts only if the asker's cause is its request. */
 void event_publish(struct shard *shard, const json_t *asker, json_t *body, bool final, int64_t age_ms);

@@ -1,6 +1,6 @@
-/* The life cycle. The engine does no I/O and reads no clock: its caller sets engine->now, hands it one input, and is told
- * the effects. Effects on the log must be committed together, in order, before any call begun with them is sent. If they
- * are not committed, the shard must be freed and loaded again. One thread makes all these calls. */
+/* The life cycle. The engine does no I/O and reads no clock: its caller sets engine->now, hands it one input, and is
+ * told the effects. Effects on the log must be committed together, in order, before any call begun with them is sent.
+ * If they are not committed, the shard must be freed and loaded again. One thread makes all these calls. */
 #pragma once
 
 #include <jansson.h>

@@ -18,7 +18,7 @@ static const struct field errand_fields[] = {
 
 int errand_read(const json_t *record, struct errand *errand, struct error *err)
 {
-    if (record_read(errand_fields, record, errand, err) < 0)
+    if (fields_read(errand_fields, record, errand, err) < 0)
         return -1;
     if (!json_get_text(errand->request, "env") || request_op(errand->request) == OP_COUNT)
         return error_invalid(err, "its request lacks op or env");
@@ -27,12 +27,12 @@ int errand_read(const json_t *record, struct errand *errand, struct error *err)
 
 void errand_write(const struct errand *errand, json_t *record)
 {
-    record_write(errand_fields, errand, record);
+    fields_write(errand_fields, errand, record);
 }
 
 void errand_clear(struct errand *errand)
 {
-    record_clear(errand_fields, errand);
+    fields_clear(errand_fields, errand);
 }
 
 const char *errand_recall(struct job *job, const char *request_id, const char **digest)

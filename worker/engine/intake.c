@@ -66,9 +66,9 @@ static int answer_resend(struct shard *shard, const json_t *request, const json_
         event_publish(shard, asker, body, false, 0);
         verdict = 1;
     } else if (digest) {
-        verdict = error_set(err, ERR_PERMANENT, "conflict",
-                            "id: \"%s\" was already used for a different request on %s; give this one its own", id,
-                            subject);
+        verdict =
+            error_set(err, ERR_PERMANENT, "conflict",
+                      "id: \"%s\" was already used for a different request on %s; give this one its own", id, subject);
     }
     job_close(job);
     return verdict;

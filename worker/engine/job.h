@@ -5,7 +5,7 @@
 #include <uthash.h>
 
 #include "worker/engine/engine.h"
-#include "worker/engine/record.h"
+#include "worker/engine/fields.h"
 
 enum { UID_SIZE = 17, KEY_SIZE = 512 };
 

@@ -8,9 +8,9 @@
 #define DEFAULT_TIMEOUT_MS (2 * HOUR_MS)
 
 const struct field patience_fields[] = {
-    {FIELD(patience, failures, FIELD_INT)}, {FIELD(patience, waits, FIELD_INT)},
+    {FIELD(patience, failures, FIELD_INT)},      {FIELD(patience, waits, FIELD_INT)},
     {FIELD(patience, failing_since, FIELD_INT)}, {FIELD(patience, repeats, FIELD_INT)},
-    {FIELD(patience, said, FIELD_CHARS)}, {0},
+    {FIELD(patience, said, FIELD_CHARS)},        {0},
 };
 
 enum pause { PAUSE_NONE, PAUSE_BY_FAILURES, PAUSE_BY_WAITS };
@@ -68,7 +68,7 @@ static int64_t pause_after(struct job *job, const struct retry_strategy *strateg
     return retry_pause_ms(strategy, failure, prng_fraction(&job_engine(job)->prng));
 }
 
-/* A call that hangs for all of `short` has still been tried only once, so one repeat is always allowed. */
+/* `short` runs from the first failure, so a call that hung for longer than that is still repeated. */
 static bool may_repeat_quickly(const struct retry_strategy *brief, struct patience *patience, int64_t now)
 {
     if (!patience->failing_since)

@@ -41,7 +41,7 @@ struct trial {
     bool calling;       /* A changing call has been committed and has not been answered for certain. */
     bool resumed;       /* A create's result was lost. */
     bool surplus;
-    bool unreported; /* It has ended, and `destroyed` is to name its instance. */
+    bool unreported;          /* It has ended, and `destroyed` is to name its instance. */
     struct patience patience; /* For undoing it. */
 };
 
@@ -53,10 +53,10 @@ struct machine {
     int64_t seq;
     json_t *request;
     json_t *account;
-    json_t *held;    /* Why no call is made for it. */
-    json_t *asker;   /* Of the provision or the last retry. */
-    json_t *stopper; /* Of the destroy. */
-    json_t *past;    /* Other requests: [id, digest, outcome] each. */
+    json_t *held;     /* Why no call is made for it. */
+    json_t *asker;    /* Of the provision or the last retry. */
+    json_t *stopper;  /* Of the destroy. */
+    json_t *past;     /* Other requests: [id, digest, outcome] each. */
     char outcome[16]; /* How the asker's request ended. */
     int64_t accepted_at;
     int64_t deadline;
@@ -82,8 +82,8 @@ struct machine {
     bool view_stale; /* Not stored. */
 };
 
-#define machine_each_trial(trial, machine)                                                                             \
-    for (struct trial *trial = (machine)->trials; trial && trial < (machine)->trials + (machine)->trial_count; trial++)
+#define machine_each_trial(each, m)                                                                                    \
+    for (struct trial *each = (m)->trials; (each) && (each) < (m)->trials + (m)->trial_count; (each)++)
 
 extern const struct job_kind machine_kind;
 
@@ -125,7 +125,8 @@ void machine_copy_trial(const struct machine *m, const struct trial *trial, stru
 void machine_end_call(struct job *job, const struct order *order, const struct outcome *outcome);
 void machine_blocked(struct job *job, const struct error *why);
 /* machine_undo.c */
-void machine_destroyed(struct machine *m, struct trial *trial, const struct order *order, const struct outcome *outcome);
+void machine_destroyed(struct machine *m, struct trial *trial, const struct order *order,
+                       const struct outcome *outcome);
 void machine_polled_going(struct machine *m, struct trial *trial, const struct order *order,
                           const struct outcome *outcome);
 int64_t machine_next_poll(const struct machine *m);
@@ -136,5 +137,7 @@ int machine_retry(struct shard *shard, const json_t *request, const json_t *aske
 int machine_destroy(struct shard *shard, const json_t *request, const json_t *asker, struct error *err);
 /* The present life that the request names, not yet opened; checked against the request's uid. */
 int machine_lookup(struct shard *shard, const json_t *request, struct job **job, struct error *err);
+/* Fails with a conflict if the request names another cloud. */
+int machine_check_cloud(const struct machine *m, const json_t *request, struct error *err);
 /* Fails with a conflict unless the name is free. */
 int machine_check_name(struct shard *shard, const char *subject, struct error *err);

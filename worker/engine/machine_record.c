@@ -84,8 +84,8 @@ static int read_trials(const json_t *list, struct machine *m, struct error *err)
     json_each_item (item, list) {
         struct trial *trial = &m->trials[m->trial_count++];
 
-        if (record_read(trial_fields, item, trial, err) < 0 ||
-            record_read(patience_fields, item, &trial->patience, err) < 0)
+        if (fields_read(trial_fields, item, trial, err) < 0 ||
+            fields_read(patience_fields, item, &trial->patience, err) < 0)
             return -1;
     }
     return 0;
@@ -107,7 +107,8 @@ static int machine_read(const json_t *record, void *state, struct error *err)
 {
     struct machine *m = state;
 
-    if (record_read(machine_fields, record, m, err) < 0 || record_read(patience_fields, record, &m->patience, err) < 0 ||
+    if (fields_read(machine_fields, record, m, err) < 0 ||
+        fields_read(patience_fields, record, &m->patience, err) < 0 ||
         read_trials(json_object_get(record, "trials"), m, err) < 0)
         return -1;
     return check_machine(m, err);
@@ -118,13 +119,13 @@ static void machine_write(const void *state, json_t *record)
     const struct machine *m = state;
     json_t *trials = m->trial_count ? json_array() : NULL;
 
-    record_write(machine_fields, m, record);
-    record_write(patience_fields, &m->patience, record);
+    fields_write(machine_fields, m, record);
+    fields_write(patience_fields, &m->patience, record);
     machine_each_trial (trial, m) {
         json_t *item = json_object();
 
-        record_write(trial_fields, trial, item);
-        record_write(patience_fields, &trial->patience, item);
+        fields_write(trial_fields, trial, item);
+        fields_write(patience_fields, &trial->patience, item);
         json_array_append_new(trials, item);
     }
     json_put_new(record, "trials", trials);
@@ -134,9 +135,9 @@ static void machine_clear(void *state)
 {
     struct machine *m = state;
 
-    record_clear(machine_fields, m);
+    fields_clear(machine_fields, m);
     machine_each_trial (trial, m)
-        record_clear(trial_fields, trial);
+        fields_clear(trial_fields, trial);
     free(m->trials);
 }
 
@@ -152,7 +153,7 @@ static void forget_oldest_trial(struct machine *m)
 {
     machine_each_trial (trial, m) {
         if (trial->stage == STAGE_ENDED && !trial->unreported) {
-            record_clear(trial_fields, trial);
+            fields_clear(trial_fields, trial);
             m->trial_count--;
             memmove(trial, trial + 1, (size_t)(m->trials + m->trial_count - trial) * sizeof *trial);
             return;

@@ -31,6 +31,15 @@ int machine_lookup(struct shard *shard, const json_t *request, struct job **job,
     return 0;
 }
 
+int machine_check_cloud(const struct machine *m, const json_t *request, struct error *err)
+{
+    const char *cloud = json_get_text(m->request, "cloud");
+
+    if (!text_equal(json_get_text_or(request, "cloud", cloud), cloud))
+        return error_set(err, ERR_PERMANENT, "conflict", "cloud: the machine is on %s", cloud);
+    return 0;
+}
+
 static void remember(struct machine *m, const json_t *asker)
 {
     char subject[SUBJECT_SIZE];
@@ -45,8 +54,8 @@ static void keep_in_past(struct machine *m, const json_t *asker, const char *out
         m->past = json_array();
     if (json_array_size(m->past) >= MOST_PAST_REQUESTS)
         json_array_remove(m->past, 1);
-    json_array_append_new(
-        m->past, json_pack("[s, s, s]", json_get_text(asker, "id"), json_get_text(asker, "digest"), outcome));
+    json_array_append_new(m->past,
+                          json_pack("[s, s, s]", json_get_text(asker, "id"), json_get_text(asker, "digest"), outcome));
     job_save(m->job);
 }
 
@@ -119,8 +128,10 @@ static int check_retry(const struct machine *m, const json_t *request, struct er
                          "only a machine in error or lost can be retried, and this one's status is %s",
                          status_name(m->status));
     if (m->had_user_data && !json_object_get(request, "user_data"))
-        return error_invalid(err, "user_data: it was dropped when the machine was deployed, so the retry must bring it");
-    if (!text_equal(json_get_text_or(request, "cloud", cloud), cloud) && (machine_has_open_trials(m) || m->job->calling))
+        return error_invalid(err,
+                             "user_data: it was dropped when the machine was deployed, so the retry must bring it");
+    if (!text_equal(json_get_text_or(request, "cloud", cloud), cloud) &&
+        (machine_has_open_trials(m) || m->job->calling))
         return error_set(err, ERR_PERMANENT, "conflict",
                          "cloud: the machine may still have an instance on %s, so it cannot move yet", cloud);
     return 0;
@@ -175,6 +186,10 @@ int machine_destroy(struct shard *shard, const json_t *request, const json_t *as
         return -1;
     struct machine *m = machine_open(job);
     bool already = m->stopper != NULL;
+    if (machine_check_cloud(m, request, err) < 0) {
+        job_close(job);
+        return -1;
+    }
     remember(m, asker);
     if (!already)
         machine_stop(m, asker);

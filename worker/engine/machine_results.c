@@ -235,7 +235,8 @@ static void polled(struct machine *m, struct trial *trial, const struct outcome 
 }
 
 /* Whatever has become of the attempt since the call began, what the call learnt and risked is recorded. */
-static bool note_answer(struct machine *m, struct trial *trial, const struct order *order, const struct outcome *outcome)
+static bool note_answer(struct machine *m, struct trial *trial, const struct order *order,
+                        const struct outcome *outcome)
 {
     bool news = facts_merge(&trial->facts, outcome->instance.facts);
 

@@ -73,7 +73,7 @@ void machine_destroyed(struct machine *m, struct trial *trial, const struct orde
         trial->unfinished = news ? 0 : trial->unfinished + 1;
         look_again(trial, STAGE_UNDOING, unfinished_due(m->job, trial->unfinished));
     } else if (order->attempt.unanswered) {
-        look_again(trial, state == INST_GONE ? STAGE_UNSEEN : trial->stage, latest(job_quiet_time(m->job), 0));
+        look_again(trial, state == INST_GONE ? STAGE_UNSEEN : trial->stage, job_quiet_time(m->job));
     } else if (state == INST_GONE) {
         trial_end(m, trial);
     } else {

@@ -4,12 +4,8 @@ static const struct {
     const char *name;
     bool changes;
 } actions[ACTION_COUNT] = {
-    [ACTION_NONE] = {"none", false},
-    [ACTION_PLAN] = {"plan", false},
-    [ACTION_CREATE] = {"create", true},
-    [ACTION_POLL] = {"poll", false},
-    [ACTION_DESTROY] = {"destroy", true},
-    [ACTION_QUERY] = {"query", false},
+    [ACTION_NONE] = {"none", false}, [ACTION_PLAN] = {"plan", false},      [ACTION_CREATE] = {"create", true},
+    [ACTION_POLL] = {"poll", false}, [ACTION_DESTROY] = {"destroy", true}, [ACTION_QUERY] = {"query", false},
     [ACTION_TASK] = {"task", true},
 };
 

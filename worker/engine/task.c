@@ -45,11 +45,11 @@ static int task_read(const json_t *record, void *state, struct error *err)
 {
     struct task_job *task = state;
 
-    if (errand_read(record, &task->errand, err) < 0 || record_read(task_fields, record, task, err) < 0)
+    if (errand_read(record, &task->errand, err) < 0 || fields_read(task_fields, record, task, err) < 0)
         return -1;
     if (task->target && (!json_get_text(task->target, "token") || !json_object_get(task->target, "request")))
         return error_invalid(err, "its \"target\" is not valid");
-    return record_read(patience_fields, record, &task->patience, err);
+    return fields_read(patience_fields, record, &task->patience, err);
 }
 
 static void task_write(const void *state, json_t *record)
@@ -57,8 +57,8 @@ static void task_write(const void *state, json_t *record)
     const struct task_job *task = state;
 
     errand_write(&task->errand, record);
-    record_write(task_fields, task, record);
-    record_write(patience_fields, &task->patience, record);
+    fields_write(task_fields, task, record);
+    fields_write(patience_fields, &task->patience, record);
 }
 
 static void task_clear(void *state)
@@ -66,7 +66,7 @@ static void task_clear(void *state)
     struct task_job *task = state;
 
     errand_clear(&task->errand);
-    record_clear(task_fields, task);
+    fields_clear(task_fields, task);
 }
 
 static void task_resume(struct job *job)
@@ -89,7 +89,7 @@ static void task_end(struct job *job, const json_t *result, const struct error *
     struct task_job *task = job->state;
 
     errand_end(job, result, err);
-    record_clear(task_fields, task);
+    fields_clear(task_fields, task);
     task->patience = (struct patience){0};
 }
 
@@ -243,10 +243,9 @@ const struct job_kind task_kind = {
 static int describe_target(const struct machine *m, const json_t *request, json_t **target, struct error *err)
 {
     const struct trial *trial = machine_live_trial(m);
-    const char *cloud = json_get_text(m->request, "cloud");
 
-    if (!text_equal(json_get_text_or(request, "cloud", cloud), cloud))
-        return error_set(err, ERR_PERMANENT, "conflict", "cloud: the machine is on %s", cloud);
+    if (machine_check_cloud(m, request, err) < 0)
+        return -1;
     if (m->held)
         return error_set(err, ERR_PERMANENT, "conflict", "the machine is held: %s", json_string_value(m->held));
     if (!trial || !trial_instance_id(trial))

@@ -53,9 +53,9 @@ static rd_kafka_topic_partition_list_t *offsets_for_batch(const struct journal *
  * of a member which has been thrown out, would pass the broker's check unseen. */
 static enum transaction_result try_commit(struct journal *journal)
 {
-    rd_kafka_consumer_group_metadata_t *group = journal->options.alone
-                                                    ? rd_kafka_consumer_group_metadata_new(journal->options.kafka->prefix)
-                                                    : rd_kafka_consumer_group_metadata(journal->member);
+    rd_kafka_consumer_group_metadata_t *group =
+        journal->options.alone ? rd_kafka_consumer_group_metadata_new(journal->options.kafka->prefix)
+                               : rd_kafka_consumer_group_metadata(journal->member);
     enum transaction_result result = TRANSACTION_ABORTED;
 
     if (!group)
@@ -77,7 +77,8 @@ static void drop_broken_replies(struct journal *journal)
 
         if (!dropped)
             continue;
-        log_error("reply topic %s cannot be written: %zu copies of events are dropped", journal->topics[topic], dropped);
+        log_error("reply topic %s cannot be written: %zu copies of events are dropped", journal->topics[topic],
+                  dropped);
         journal->broken_until[topic] = clock_mono_ms() + REPLY_PENALTY_MS;
     }
 }

@@ -60,7 +60,8 @@ static void add_event(struct journal *journal, int shard, int topic, const char 
     auto_buffer value = {0};
 
     json_write(&value, event);
-    struct batch_record record = {shard, topic, RD_KAFKA_PARTITION_UA, subject, strlen(subject), value.data, value.size};
+    struct batch_record record = {shard,      topic,     RD_KAFKA_PARTITION_UA, subject, strlen(subject),
+                                  value.data, value.size};
     add(journal, &record, headers);
 }
 
@@ -118,7 +119,8 @@ void journal_send(struct journal *journal, int shard, int to_shard, const json_t
     auto_buffer value = {0};
 
     json_write(&value, message);
-    add_signed(journal, &(struct batch_record){shard, TOPIC_REQUESTS, to_shard, NULL, 0, value.data, value.size}, route);
+    add_signed(journal, &(struct batch_record){shard, TOPIC_REQUESTS, to_shard, NULL, 0, value.data, value.size},
+               route);
 }
 
 static size_t at_most(size_t size, size_t limit)
@@ -200,8 +202,9 @@ static json_t *direct_route(const rd_kafka_message_t *message)
 
     /* A producer may claim any time. */
     time_format(timestamp < 0 || timestamp >= INT64_C(253402300800000) ? 0 : timestamp, time);
-    json_t *route = json_pack("{s:{s:s, s:i, s:I, s:s}}", "origin", "topic", rd_kafka_topic_name(message->rkt),
-                              "partition", message->partition, "offset", (json_int_t)message->offset, "timestamp", time);
+    json_t *route =
+        json_pack("{s:{s:s, s:i, s:I, s:s}}", "origin", "topic", rd_kafka_topic_name(message->rkt), "partition",
+                  message->partition, "offset", (json_int_t)message->offset, "timestamp", time);
     for (size_t i = 0; i < COUNT_OF(kept); i++) {
         const char *header = kafka_header(message, kept[i]);
         char value[MOST_HEADER_BYTES * 2];

@@ -28,11 +28,11 @@ struct cursor {
  * and reads the log until it meets that claim. */
 struct lease {
     enum { LEASE_NONE, LEASE_WAITING, LEASE_CLAIMING, LEASE_RESTORING, LEASE_SERVING } state;
-    bool assigned;     /* By the group. */
-    int64_t leave_by;  /* If it is to be handed over, when at the latest; else 0. */
-    uint64_t epoch;    /* Raised whenever it starts afresh. */
+    bool assigned;    /* By the group. */
+    int64_t leave_by; /* If it is to be handed over, when at the latest; else 0. */
+    uint64_t epoch;   /* Raised whenever it starts afresh. */
     char nonce[NONCE_SIZE];
-    int64_t fence;     /* The offset of PREFIX.requests that goes to the group until the cursor has a later one. */
+    int64_t fence; /* The offset of PREFIX.requests that goes to the group until the cursor has a later one. */
     struct cursor *cursors;
     size_t cursor_count;
     bool cursors_moved;
@@ -50,7 +50,7 @@ struct journal {
 
     char **topics; /* Indexed as a batch_record's topic. */
     int topic_count;
-    int64_t *broken_until; /* For each reply topic, likewise indexed. */
+    int64_t *broken_until;                /* For each reply topic, likewise indexed. */
     struct request_topic *request_topics; /* PREFIX.requests is the first. */
     int request_topic_count;
 
@@ -97,11 +97,11 @@ void cursors_load(struct lease *lease, int shard, const char *record, size_t siz
 void cursors_save(struct journal *journal, int shard);
 void cursors_free(struct lease *lease);
 
-/* reader.c */
-int reader_open(struct journal *journal, struct error *err);
-void reader_assign(struct journal *journal, int shard); /* Whatever it should be reading and is not. */
-void reader_unassign(struct journal *journal, int shard);
-bool reader_serve(struct journal *journal); /* Whether more is waiting. */
+/* requests.c */
+int requests_open(struct journal *journal, struct error *err);
+void requests_assign(struct journal *journal, int shard); /* Whatever it should be reading and is not. */
+void requests_unassign(struct journal *journal, int shard);
+bool requests_serve(struct journal *journal); /* Whether more is waiting. */
 
 /* envelope.c */
 void envelope_deliver(struct journal *journal, int shard, const rd_kafka_message_t *message);

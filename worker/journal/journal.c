@@ -47,7 +47,8 @@ static int check_roles(const struct journal *journal, struct error *err)
         bool clashes = topic != TOPIC_REQUESTS && json_has_text(journal->options.kafka->request_topics, name);
 
         if (clashes || (topic < TOPIC_COUNT && json_has_text(journal->options.kafka->reply_topics, name)))
-            return error_invalid(err, "kafka: topic %s has another use, so it cannot be a request or reply topic", name);
+            return error_invalid(err, "kafka: topic %s has another use, so it cannot be a request or reply topic",
+                                 name);
     }
     return 0;
 }
@@ -56,7 +57,7 @@ static int open_clients(struct journal *journal, struct error *err)
 {
     struct error ignored;
 
-    if (check_roles(journal, err) < 0 || reader_open(journal, err) < 0 || restorer_open(journal, err) < 0)
+    if (check_roles(journal, err) < 0 || requests_open(journal, err) < 0 || restorer_open(journal, err) < 0)
         return -1;
     if (writer_prepare(journal->writer, err) < 0)
         return -1;
@@ -128,7 +129,7 @@ static void follow_topics(struct journal *journal, const int *counts)
     }
     for (int shard = 0; shard < journal->options.pool->shards; shard++) {
         if (journal->leases[shard].state == LEASE_SERVING)
-            reader_assign(journal, shard);
+            requests_assign(journal, shard);
     }
 }
 
@@ -148,7 +149,7 @@ int journal_serve(struct journal *journal, struct error *err)
     if (prepared)
         leases_claim(journal);
     bool more = restore_serve(journal);
-    return reader_serve(journal) || more;
+    return requests_serve(journal) || more;
 }
 
 struct shard_counts journal_count_shards(const struct journal *journal)

@@ -21,7 +21,8 @@ struct journal_listener {
     void (*restoring)(void *context, int shard);
     void (*restored_record)(void *context, int shard, const char *key, const char *value, size_t size);
     void (*serving)(void *context, int shard);
-    /* Ends what `restoring` began. Whatever was added for the shard and not yet committed may or may not be in the log. */
+    /* Ends what `restoring` began. Whatever was added for the shard and not yet committed may or may not be in the log.
+     */
     void (*dropped)(void *context, int shard);
     /* Whether a shard that is to be handed over has no changing call in flight. */
     bool (*is_idle)(void *context, int shard);

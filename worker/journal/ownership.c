@@ -21,7 +21,7 @@ void lease_drop(struct journal *journal, int shard)
     if (lease->state == LEASE_RESTORING)
         consumer_unassign(journal->restorer, journal->topics[TOPIC_STATE], shard);
     if (lease->state == LEASE_SERVING)
-        reader_unassign(journal, shard);
+        requests_unassign(journal, shard);
     bool was_loaded = lease->state >= LEASE_RESTORING;
     batch_remove_shard(&journal->batch, shard);
     cursors_free(lease);
@@ -43,7 +43,8 @@ static void claim(struct journal *journal, int shard)
     auto_buffer value = {0};
 
     random_hex(lease->nonce, sizeof lease->nonce - 1);
-    json_auto_t *record = json_pack("{s:i, s:s, s:s}", "v", 1, "nonce", lease->nonce, "worker", journal->options.worker);
+    json_auto_t *record =
+        json_pack("{s:i, s:s, s:s}", "v", 1, "nonce", lease->nonce, "worker", journal->options.worker);
     json_write(&value, record);
     journal_save(journal, shard, CLAIM_KEY, value.data, value.size);
     lease->state = LEASE_CLAIMING;

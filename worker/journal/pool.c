@@ -120,7 +120,8 @@ static int write_pool(const struct kafka_settings *kafka, const char *topic, int
         return -1;
     pool_invent(&pool, shards);
     auto_free char *key = xasprintf(POOL_KEY_PREFIX "%s", pool.id);
-    json_auto_t *record = json_pack("{s:i, s:s, s:s, s:i}", "v", 1, "id", pool.id, "secret", pool.secret, "shards", shards);
+    json_auto_t *record =
+        json_pack("{s:i, s:s, s:s, s:i}", "v", 1, "id", pool.id, "secret", pool.secret, "shards", shards);
     json_write(&value, record);
     kafka_partition_count(producer, topic, ANSWER_MS, err); /* Or the first record waits a second for metadata. */
     rd_kafka_resp_err_t code =

@@ -54,7 +54,7 @@ static void meet_claim(struct journal *journal, int shard, const rd_kafka_messag
     consumer_unassign(journal->restorer, journal->topics[TOPIC_STATE], shard);
     lease->state = LEASE_SERVING;
     journal->options.listener->serving(journal->options.context, shard);
-    reader_assign(journal, shard);
+    requests_assign(journal, shard);
 }
 
 static void restore_record(struct journal *journal, const rd_kafka_message_t *message)

@@ -16,7 +16,7 @@ void scout_free(struct scout *scout);
 void scout_ask(struct scout *scout, int shard, uint64_t epoch);
 bool scout_answer(struct scout *scout, int shard, uint64_t epoch, int64_t *offset);
 
-/* Every few seconds it counts the partitions of the request topics and then the reply topics. Returns the counts if there
- * has been a round since the last call, else NULL: 0 for a topic that is missing or forbidden, -1 where there was no
- * answer. The caller frees them. */
+/* Every few seconds it counts the partitions of the request topics and then the reply topics. Returns the counts if
+ * there has been a round since the last call, else NULL: 0 for a topic that is missing or forbidden, -1 where there was
+ * no answer. The caller frees them. */
 int *scout_take_counts(struct scout *scout);

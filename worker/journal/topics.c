@@ -13,8 +13,10 @@ static const struct {
     const char *suffix;
     const char *policy;
 } topics[TOPIC_COUNT] = {
-    [TOPIC_STATE] = {"state", "compact"},          [TOPIC_REQUESTS] = {"requests", "delete"},
-    [TOPIC_STATUS] = {"status", "delete"},         [TOPIC_MACHINES] = {"machines", "compact"},
+    [TOPIC_STATE] = {"state", "compact"},
+    [TOPIC_REQUESTS] = {"requests", "delete"},
+    [TOPIC_STATUS] = {"status", "delete"},
+    [TOPIC_MACHINES] = {"machines", "compact"},
     [TOPIC_DEAD_LETTER] = {"dead-letter", "delete"},
 };
 
@@ -50,7 +52,8 @@ static rd_kafka_NewTopic_t *describe_topic(enum topic topic, const char *name, c
     /* The active segment is never compacted, and a restore reads all of it. */
     if (text_equal(topics[topic].policy, "compact"))
         rd_kafka_NewTopic_set_config(wanted, "segment.ms", "3600000");
-    snprintf(retention, sizeof retention, "%lld", plan->status_retention_ms ? (long long)plan->status_retention_ms : -1);
+    snprintf(retention, sizeof retention, "%lld",
+             plan->status_retention_ms ? (long long)plan->status_retention_ms : -1);
     if (topic == TOPIC_STATUS) {
         rd_kafka_NewTopic_set_config(wanted, "retention.ms", retention);
         rd_kafka_NewTopic_set_config(wanted, "retention.bytes", "-1");
@@ -189,8 +192,8 @@ static int check_policy(rd_kafka_t *client, enum topic topic, const char *name, 
     if (topic_setting(client, name, "cleanup.policy", &policy, err) < 0)
         return -1;
     if (topic == TOPIC_STATE && !text_equal(policy, "compact"))
-        return error_invalid(err, "topic %s has cleanup.policy=%s, which would lose machines; it must be exactly compact",
-                             name, policy);
+        return error_invalid(
+            err, "topic %s has cleanup.policy=%s, which would lose machines; it must be exactly compact", name, policy);
     if (topic != TOPIC_STATE && text_contains(policy, "compact"))
         return error_invalid(err, "topic %s has cleanup.policy=%s, which would lose records; it must be delete", name,
                              policy);
@@ -207,8 +210,8 @@ static int check_topic(rd_kafka_t *client, enum topic topic, const char *name, i
     if (count == 0)
         return error_invalid(err, "there is no topic %s: run drover init", name);
     if (topic == TOPIC_STATE && count != shards)
-        return error_invalid(err, "topic %s has %d partitions, but the pool was made with %d, which cannot change", name,
-                             count, shards);
+        return error_invalid(err, "topic %s has %d partitions, but the pool was made with %d, which cannot change",
+                             name, count, shards);
     if (topic == TOPIC_REQUESTS && count < shards)
         return error_invalid(err, "topic %s has %d partitions, but needs at least the pool's %d", name, count, shards);
     if (topic <= TOPIC_STATUS && check_policy(client, topic, name, err) < 0)

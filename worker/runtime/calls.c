@@ -122,8 +122,9 @@ static void deliver(struct worker *worker, struct call_trip *trip, size_t i, boo
 
     if (unsure && !outcome->failed && trip->action == ACTION_DESTROY && outcome->instance.state == INST_NOT_VISIBLE) {
         outcome->failed = true;
-        error_set(&outcome->error, ERR_TRANSIENT, NULL, "nothing was found, but the cloud's check did not confirm that "
-                                                        "this is the same account");
+        error_set(&outcome->error, ERR_TRANSIENT, NULL,
+                  "nothing was found, but the cloud's check did not confirm that "
+                  "this is the same account");
     }
     outcome->cloud_paused = outcome->failed && trip->probed && !trip->verdict.usable;
     if (outcome->failed && (i == 0 || trip->action != ACTION_POLL))

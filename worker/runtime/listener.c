@@ -86,4 +86,5 @@ static void message(void *context, int shard, const json_t *body)
     engine_message(worker->seats[shard].shard, body);
 }
 
-const struct journal_listener worker_listener = {restoring, restored_record, serving, dropped, is_idle, request, message};
+const struct journal_listener worker_listener = {restoring, restored_record, serving, dropped,
+                                                 is_idle,   request,         message};

@@ -1,5 +1,5 @@
-/* The loop gathers requests, results and due timers, steps the engine, commits what that produced, and only then releases
- * the calls that change something. */
+/* The loop gathers requests, results and due timers, steps the engine, commits what that produced, and only then
+ * releases the calls that change something. */
 #include <poll.h>
 #include <sys/eventfd.h>
 
@@ -70,7 +70,8 @@ static void follow_shards(struct worker *worker, struct shard_counts counts)
     worker->served = counts.serving;
     log_info("serving %d shards", counts.serving);
     for (size_t i = 0; counts.serving && i < worker->engine.site_count; i++)
-        rates_set_share(worker->stations[i].cloud->rates, (double)counts.serving / worker->pool->shards, clock_mono_ms());
+        rates_set_share(worker->stations[i].cloud->rates, (double)counts.serving / worker->pool->shards,
+                        clock_mono_ms());
 }
 
 static void await_input(struct worker *worker, int64_t until)

@@ -33,8 +33,10 @@ static void hide_value(char *text, const json_t *secret)
 {
     auto_buffer encoded = {0};
 
-    json_each_member (key, value, secret)
+    json_each_member (key, value, secret) {
+        (void)key;
         hide_value(text, value);
+    }
     json_each_item (item, secret)
         hide_value(text, item);
     if (!json_is_string(secret))
@@ -142,7 +144,8 @@ static int run_task(struct call *call, const struct order *order, struct outcome
 {
     const struct attempt_copy *own = &order->attempt;
     struct attempt machine = attempt_view(&order->target);
-    struct task task = {own->token, own->marker, own->request, *machine.token ? &machine : NULL, own->facts, own->resumed};
+    struct task task = {own->token, own->marker, own->request, *machine.token ? &machine : NULL,
+                        own->facts, own->resumed};
     struct task_outcome out = {0};
     enum op op = request_op(own->request);
 

@@ -1,4 +1,4 @@
-#include "worker/engine/record.h"
+#include "worker/engine/fields.h"
 
 #include <string.h>
 
@@ -51,7 +51,7 @@ static bool read_field(const struct field *field, json_t *value, void *member)
     return false;
 }
 
-int record_read(const struct field *fields, const json_t *object, void *target, struct error *err)
+int fields_read(const struct field *fields, const json_t *object, void *target, struct error *err)
 {
     for (const struct field *field = fields; field->key; field++) {
         json_t *value = json_object_get(object, field->key);
@@ -80,13 +80,13 @@ static json_t *field_value(const struct field *field, const void *member)
     }
 }
 
-void record_write(const struct field *fields, const void *source, json_t *object)
+void fields_write(const struct field *fields, const void *source, json_t *object)
 {
     for (const struct field *field = fields; field->key; field++)
         json_put_new(object, field->key, field_value(field, (const char *)source + field->at));
 }
 
-void record_clear(const struct field *fields, void *target)
+void fields_clear(const struct field *fields, void *target)
 {
     for (const struct field *field = fields; field->key; field++) {
         if (field->type == FIELD_STRING || field->type == FIELD_OBJECT || field->type == FIELD_ARRAY)

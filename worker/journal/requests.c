@@ -4,9 +4,10 @@
 
 enum { SLICE_RECORDS = 2000 };
 
-int reader_open(struct journal *journal, struct error *err)
+int requests_open(struct journal *journal, struct error *err)
 {
-    /* A partition that is assigned during a fetch waits for that fetch to end. The mock cluster never ends one early. */
+    /* A partition that is assigned during a fetch waits for that fetch to end. The mock cluster never ends one early.
+     */
     /* clang-format off */
     const char *const tuning[] = {
         "fetch.wait.max.ms", journal->options.alone ? "10" : "250",
@@ -43,7 +44,7 @@ static void read_from(struct journal *journal, struct cursor *cursor, int64_t of
     cursor->mode = mode;
 }
 
-void reader_assign(struct journal *journal, int shard)
+void requests_assign(struct journal *journal, int shard)
 {
     struct lease *lease = &journal->leases[shard];
 
@@ -63,7 +64,7 @@ void reader_assign(struct journal *journal, int shard)
     }
 }
 
-void reader_unassign(struct journal *journal, int shard)
+void requests_unassign(struct journal *journal, int shard)
 {
     struct lease *lease = &journal->leases[shard];
 
@@ -151,7 +152,7 @@ static void take(struct journal *journal, const rd_kafka_message_t *message)
         take_record(journal, shard, cursor, message);
 }
 
-bool reader_serve(struct journal *journal)
+bool requests_serve(struct journal *journal)
 {
     for (int i = 0; i < SLICE_RECORDS && !journal_batch_is_full(journal); i++) {
         rd_kafka_message_t *message = rd_kafka_consumer_poll(journal->reader, 0);

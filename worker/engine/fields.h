@@ -32,10 +32,10 @@ struct field {
 #define FIELD(owner, member, kind)                                                                                     \
     .key = #member, .type = kind, .at = offsetof(struct owner, member), .size = sizeof(((struct owner *)0)->member)
 
-/* target starts zeroed, and needs record_clear even after a failure. */
-int record_read(const struct field *fields, const json_t *object, void *target, struct error *err);
-void record_write(const struct field *fields, const void *source, json_t *object);
-void record_clear(const struct field *fields, void *target);
+/* target starts zeroed, and needs fields_clear even after a failure. */
+int fields_read(const struct field *fields, const json_t *object, void *target, struct error *err);
+void fields_write(const struct field *fields, const void *source, json_t *object);
+void fields_clear(const struct field *fields, void *target);
 
 /* Drops the value in *slot and takes the new one. */
 void json_replace(json_t **slot, json_t *value);

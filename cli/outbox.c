@@ -29,7 +29,7 @@ static const char *user_at_host(void)
     return text;
 }
 
-int batch_add(struct batch *batch, json_t *request, struct error *err)
+int outbox_add(struct outbox *outbox, json_t *request, struct error *err)
 {
     char subject[SUBJECT_SIZE];
 
@@ -37,25 +37,25 @@ int batch_add(struct batch *batch, json_t *request, struct error *err)
         json_put_text(request, "requested_by", user_at_host());
     if (outgoing_complete(request, err) < 0)
         return -1;
-    json_write(&batch->requests, request);
-    buffer_add_char(&batch->requests, '\0');
-    batch->count++;
+    json_write(&outbox->requests, request);
+    buffer_add_char(&outbox->requests, '\0');
+    outbox->count++;
     request_subject(request, subject);
-    if (strlen(subject) > batch->widest_subject)
-        batch->widest_subject = strlen(subject);
+    if (strlen(subject) > outbox->widest_subject)
+        outbox->widest_subject = strlen(subject);
     return 0;
 }
 
-const char *batch_next(const struct batch *batch, const char *request)
+const char *outbox_next(const struct outbox *outbox, const char *request)
 {
-    size_t at = request ? request - batch->requests.data + strlen(request) + 1 : 0;
+    size_t at = request ? request - outbox->requests.data + strlen(request) + 1 : 0;
 
-    return at < batch->requests.size ? batch->requests.data + at : NULL;
+    return at < outbox->requests.size ? outbox->requests.data + at : NULL;
 }
 
-void batch_free(struct batch *batch)
+void outbox_free(struct outbox *outbox)
 {
-    buffer_free(&batch->requests);
+    buffer_free(&outbox->requests);
 }
 
 struct reading {
@@ -84,8 +84,8 @@ static void read_file(struct reading *reading, const char *path)
     request_file_close(file);
 }
 
-size_t batch_read_files(const struct args *args, int (*take)(void *context, json_t *request, struct error *err),
-                        void *context)
+size_t outbox_read_files(const struct args *args, int (*take)(void *context, json_t *request, struct error *err),
+                         void *context)
 {
     struct reading reading = {.take = take, .context = context};
 
