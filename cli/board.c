@@ -134,9 +134,10 @@ static size_t add_open_rows(const struct board *board, struct buffer *frame, cha
     return shown + 1;
 }
 
+/* Erases from the second column: from the top left corner, tmux would copy the old frame into its history. */
 static void start_frame(struct board *board, struct buffer *frame)
 {
-    buffer_printf(frame, "\r" ERASE_BELOW "%s", buffer_text(&board->finished));
+    buffer_printf(frame, "\r " ERASE_BELOW "\r%s", buffer_text(&board->finished));
     buffer_truncate(&board->finished, 0);
 }
 
