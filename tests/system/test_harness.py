@@ -37,7 +37,7 @@ def record(event, **headers):
 PENDING = event(
     1, "pending", origin=ORIGIN, request={"version": 1, "op": "provision", "env": "prod", "machine": "web-1"}
 )
-DEPLOYED = event(2, "deployed", final=True, instance_id="i-1", attempt=1)
+DEPLOYED = event(2, "deployed", final=True, instance_id="i-1", addresses=[])
 
 
 def test_a_sound_story_breaks_no_rule():
