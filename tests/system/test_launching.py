@@ -29,13 +29,15 @@ def test_a_machine_without_tools_fails_alone_and_stays_skipped_until_it_is_retri
     assert (b["error"]["code"], b["error"]["message"]) == ("no-matching-tools", "no matching tools available")
 
     # Not even the arrival of its tools may start it again.
+    pool.wait_for(lambda: all("cloud is AWS" in worker.log for worker in pool.workers), "both workers' probes")
     calls_before = ec2.calls.copy()
     for number, catalogue in enumerate([["noble"], ["noble", "jammy"]]):
         pool.configure(tools=[tools_for(each) for each in catalogue])
         pool.restart_workers()
         pool.deploy(pool.names_on_shard(pool.shard_of("b"), 2)[number], cloud="sim", series="noble")
     assert statuses(pool.events(machine="b")) == ["pending", "error"]
-    assert set(ec2.calls - calls_before) <= {"GetCallerIdentity"}  # A worker's probe of its credentials.
+    probes = Counter(GetCallerIdentity=4, DescribeAvailabilityZones=4)  # Each new worker checks its credentials.
+    assert ec2.calls - calls_before <= probes
 
     retried = pool.ask({"op": "retry", "machine": "b"})
     assert (retried["status"], retried["uid"]) == ("deployed", b["uid"])
