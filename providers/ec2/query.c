@@ -58,8 +58,18 @@ void query_filter_value(struct query *query, size_t filter, size_t number, const
         percent_encode(&query->form, strchr("*?\\", *value) ? (char[]){'\\', *value, '\0'} : (char[]){*value, '\0'});
 }
 
-static void sign(const struct cloud *cloud, const struct query *query, const json_t *credentials,
-                 const char *const *headers, struct sigv4_headers *out)
+/* Spaces are sent as +, as the SDKs send them: moto encodes a form afresh before it checks the signature. */
+static void write_body(struct buffer *body, const char *form)
+{
+    for (const char *space; (space = strstr(form, "%20")); form = space + strlen("%20")) {
+        buffer_add(body, form, (size_t)(space - form));
+        buffer_add_char(body, '+');
+    }
+    buffer_add_text(body, form);
+}
+
+static void sign(const struct cloud *cloud, const struct query *query, const struct buffer *body,
+                 const json_t *credentials, const char *const *headers, struct sigv4_headers *out)
 {
     const struct ec2_settings *settings = cloud->settings;
     struct sigv4_key key = credentials_key(credentials);
@@ -71,8 +81,8 @@ static void sign(const struct cloud *cloud, const struct query *query, const jso
         .authority = query->service->parts.authority,
         .path = query->service->parts.path,
         .headers = headers,
-        .body = query->form.data,
-        .body_size = query->form.size,
+        .body = body->data,
+        .body_size = body->size,
     };
     sigv4_sign(&request, &key, out);
 }
@@ -94,14 +104,16 @@ int query_send_as(struct call *call, const struct query *query, const json_t *cr
     static const char *const headers[] = {"Content-Type: application/x-www-form-urlencoded; charset=utf-8", NULL};
     const struct ec2_settings *settings = call->cloud->settings;
     __attribute__((cleanup(sigv4_headers_free))) struct sigv4_headers signed_headers = {0};
+    auto_buffer body = {0};
+    write_body(&body, query->form.data);
     if (credentials)
-        sign(call->cloud, query, credentials, headers, &signed_headers);
+        sign(call->cloud, query, &body, credentials, headers, &signed_headers);
     struct http_request request = {
         .method = "POST",
         .url = query->service->url,
         .headers = credentials ? signed_headers.lines : headers,
-        .body = query->form.data,
-        .body_size = query->form.size,
+        .body = body.data,
+        .body_size = body.size,
         .route.ca_file = settings->ca_file,
         .bucket = query->bucket,
         .changes = query->changes,
