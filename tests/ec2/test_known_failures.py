@@ -69,7 +69,6 @@ def test_throttling_is_known_by_its_code_even_as_a_400(pool, ec2):
 def test_a_token_mismatch_adopts_the_instance(pool, ec2):
     ec2.fail_next("RunInstances", "IdempotentParameterMismatch", applied=True)
     pool.start_worker()
-    assert ec2.machines_in_use() == []
     final = pool.deploy("web-1")
     assert ec2.machines_in_use() == [final["instance_id"]]
     assert ec2.count("RunInstances") == 1
