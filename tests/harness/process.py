@@ -110,6 +110,10 @@ class Worker:
     def thaw(self):
         self._process.send_signal(signal.SIGCONT)
 
+    def wait_until_rejoined(self):
+        """For a worker that was evicted while frozen: it has noticed, and serves a shard again."""
+        self.wait_for_log(r"(?s)serving 0 shard.*serving [1-9]")
+
     def exit_breaches(self):
         """Waits for it to end, and yields what was wrong with how it did."""
         try:

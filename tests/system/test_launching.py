@@ -69,7 +69,7 @@ def test_a_worker_frozen_during_a_launch_reports_nothing_when_it_wakes(pool, ec2
 
     launch.release()
     first.thaw()
-    first.wait_for_log(r"(?s)serving 2 shard.*serving 1 shard")
+    first.wait_until_rejoined()
     assert statuses(pool.events()) == DEPLOYMENT
     assert ever_launched(ec2) == [final["instance_id"]]
 

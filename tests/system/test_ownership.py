@@ -1,80 +1,74 @@
 """Shards moving between workers that start, stop, die and freeze."""
 
+from itertools import takewhile
+
 import pytest
 
 from harness.pool import DEPLOYMENT, statuses
 from harness.waiting import wait_for
 
-
-def written_by(worker, records):
-    return {record.offset for record in records if record.headers.get("worker") == worker.name}
-
-
-def claims(records):
-    return [record.json["worker"] for record in records if record.key == "claim"]
+# Longer than any wait here: it must be the fencing that stops a frozen worker, not the broker's timeout.
+ENDLESS_TRANSACTIONS = {"transaction_timeout": "5m"}
 
 
 class Takeover:
-    """A worker frozen at a point of its next transaction until the group has given its shard to another."""
+    """A worker frozen in its next transaction on shard 0, until another has taken over and restored shard 1."""
 
     def __init__(self, pool, point):
-        pool.partitions = 1
-        # Longer than any wait here: it must be the fencing that stops the old worker, not the broker's timeout.
-        pool.configure(worker={"transaction_timeout": "5m"})
+        pool.configure(worker=ENDLESS_TRANSACTIONS)
         self.pool = pool
+        before, self.machine, self._after = pool.names_on_shard(0, 3)
         self.old = pool.start_worker()
-        pool.deploy("before")
-        self.settled = written_by(self.old, pool.read("state"))
-        (old_member,) = pool.broker.group_members(pool.prefix)
+        pool.deploy(before)
+        self._since = self._shard("read_committed")[-1].offset
 
         self.old.freeze_at(point)
-        self.request = pool.submit({"machine": "during"})
+        self.request = pool.submit({"machine": self.machine})
         self.old.wait_until_frozen()
-        self.in_flight = written_by(self.old, pool.read("state", "read_uncommitted")) - self.settled
+        self.in_flight = self._since_freeze("read_uncommitted")
         self.new = pool.start_worker(wait=False)
+        self.new.wait_for(lambda: self.new.shards, "serving a shard")
 
-        def replaced():
-            members = pool.broker.group_members(pool.prefix)
-            return old_member not in members and list(members.values()) == [1]
+    def _shard(self, isolation):
+        return [record for record in self.pool.read("state", isolation) if record.partition == 0]
 
-        wait_for(replaced, "the group to evict the frozen worker")
+    def _since_freeze(self, isolation):
+        """The old worker's records. Once it has rejoined it may claim the shard again, and then they do not count."""
+        records = (r for r in self._shard(isolation) if r.offset > self._since and r.headers["worker"] == self.old.name)
+        return list(takewhile(lambda record: record.key != "claim", records))
 
-    def claims_in_log(self):
-        return claims(self.pool.read("state", "read_uncommitted"))
+    def claimants(self):
+        return [record.json["worker"] for record in self._shard("read_uncommitted") if record.key == "claim"]
 
     def finish(self):
-        """Thaws the old worker, and returns the offsets that it has committed since the freeze."""
+        """Thaws the old worker, and returns what it committed under its old claim."""
         self.old.thaw()
+        self.old.wait_until_rejoined()
+        self.pool.wait_until_balanced()
         assert self.request.wait_for_final_event()["status"] == "deployed"
-        wait_for(lambda: len(self.pool.broker.group_members(self.pool.prefix)) == 2, "the old worker to rejoin")
-        self.pool.deploy("after")
-        assert statuses(self.pool.events(machine="during")) == DEPLOYMENT
-        state = self.pool.read("state")
-        # Once it has rejoined it may be given the shard again, and claims it like anyone else.
-        regained = [
-            r.offset for r in state if r.key == "claim" and r.offset in written_by(self.old, state) - self.settled
-        ]
-        return {at for at in written_by(self.old, state) - self.settled if not regained or at < regained[0]}
+        self.pool.deploy(self._after)
+        assert statuses(self.pool.events(machine=self.machine)) == DEPLOYMENT
+        return self._since_freeze("read_committed")
 
 
 def test_a_worker_frozen_between_transactions_commits_nothing_more(pool):
     takeover = Takeover(pool, "before-begin")
     assert takeover.request.wait_for_final_event()["worker"] == takeover.new.name
-    assert takeover.finish() == set()
+    assert takeover.finish() == []
 
 
 def test_a_worker_frozen_before_sending_offsets_cannot_commit_what_it_wrote(pool):
     takeover = Takeover(pool, "before-offsets")
     assert takeover.in_flight
-    wait_for(lambda: takeover.new.name in takeover.claims_in_log(), "the new owner's claim")
-    assert takeover.new.shards == 0  # Its claim is hidden behind the open transaction.
-    assert takeover.finish() == set()
+    wait_for(lambda: takeover.new.name in takeover.claimants(), "the new owner's claim")
+    assert takeover.new.shards == 1  # Its claim on the other is hidden behind the open transaction.
+    assert takeover.finish() == []
 
 
 def test_a_worker_frozen_after_sending_offsets_commits_before_the_new_owner_claims(pool):
     takeover = Takeover(pool, "before-commit")
     assert takeover.in_flight
-    assert takeover.claims_in_log() == [takeover.old.name]
+    assert takeover.claimants() == [takeover.old.name]
     assert takeover.finish() == takeover.in_flight
     assert takeover.request.events[0]["worker"] == takeover.old.name
 
@@ -83,6 +77,23 @@ def test_a_worker_frozen_after_a_commit_commits_nothing_more(pool):
     takeover = Takeover(pool, "after-commit")
     assert takeover.request.wait_for_final_event()["worker"] == takeover.new.name
     assert takeover.finish() == takeover.in_flight
+
+
+def test_a_transaction_that_consumes_no_request_is_fenced_too(pool, ec2):
+    pool.configure(worker=ENDLESS_TRANSACTIONS)
+    ec2.never_run_next()
+    old = pool.start_worker()
+    request = pool.submit({"machine": "web-1"})
+    request.wait_for("started")
+    old.freeze_at("before-begin")
+    ec2.finish_boot()
+    old.wait_until_frozen()
+    new = pool.start_worker()
+    request.wait_for_final_event()
+
+    old.thaw()
+    old.wait_until_rejoined()
+    assert [event["worker"] for event in pool.events(status="deployed")] == [new.name]
 
 
 @pytest.mark.parametrize("point", ["before-offsets", "before-commit", "after-commit"])
