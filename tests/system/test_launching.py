@@ -45,13 +45,24 @@ def test_a_machine_without_tools_fails_alone_and_stays_skipped_until_it_is_retri
     assert sorted(ever_launched(ec2)) == sorted(event["instance_id"] for event in (a, retried, c))
 
 
-def test_a_worker_killed_after_ec2_took_the_launch_leaves_one_instance(pool, ec2):
+def hide_new_instances(pool, ec2):
+    """Until `finish_boot`. Looking for a lost launch then finds nothing, and only its token prevents a second."""
+    pool.add_cloud("aws", {"visibility_window": "10m"})
+    ec2.configure(visibility_delay=3600)
+
+
+@pytest.mark.parametrize("visible", [True, False], ids=["visible", "invisible"])
+def test_a_worker_killed_after_ec2_took_the_launch_leaves_one_instance(pool, ec2, visible):
+    if not visible:
+        hide_new_instances(pool, ec2)
     launch = ec2.withhold_next_reply("RunInstances")
     first = pool.start_worker()
     request = pool.submit({"machine": "web-1"})
     launch.wait_until_applied()
     first.kill()
     second = pool.start_worker()
+    request.wait_for("started")
+    ec2.finish_boot()
     final = request.wait_for_final_event()
     assert (final["status"], final["worker"]) == ("deployed", second.name)
     assert ever_launched(ec2) == [final["instance_id"]]
@@ -96,16 +107,20 @@ def test_sigterm_during_a_launch_ends_in_time_and_the_next_worker_finishes(pool,
 )
 def test_a_launch_of_unknown_outcome_is_resumed_with_the_same_token(pool, ec2, spoil):
     pool.add_cloud("aws", {"call_timeout": "3s"})
+    hide_new_instances(pool, ec2)
     spoil(ec2)
     pool.start_worker()
-    final = pool.deploy("web-1")
-    assert ever_launched(ec2) == [final["instance_id"]]
+    request = pool.submit({"machine": "web-1"})
+    request.wait_for("started")
+    ec2.finish_boot()
+    final = request.wait_for_final_event()
+    assert (final["status"], [final["instance_id"]]) == ("deployed", ever_launched(ec2))
+    assert ec2.count("RunInstances") > 1
     assert len({launch.body for launch in ec2.requests("RunInstances")}) == 1
 
 
 def test_a_new_instance_that_is_not_visible_yet_is_waited_for(pool, ec2):
-    pool.add_cloud("aws", {"visibility_window": "10m"})
-    ec2.configure(visibility_delay=3600)
+    hide_new_instances(pool, ec2)
     pool.start_worker()
     request = pool.submit({"machine": "web-1"})
     request.wait_for("started")
@@ -214,8 +229,7 @@ def test_a_destroy_during_the_launch_call_leaves_nothing(pool, ec2):
 
 
 def test_a_destroy_waits_for_an_instance_that_is_not_visible_yet(pool, ec2):
-    pool.add_cloud("aws", {"visibility_window": "10m"})
-    ec2.configure(visibility_delay=3600)
+    hide_new_instances(pool, ec2)
     pool.start_worker()
     pool.submit({"machine": "web-1"}).wait_for("started")
     destroy = pool.submit({"op": "destroy", "machine": "web-1"})
