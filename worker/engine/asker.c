@@ -13,7 +13,10 @@ json_t *asker_new(const struct arrival *arrival)
 
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         json_put(asker, kept[i], json_object_get(arrival->request, kept[i]));
-    request_digest(arrival->request, digest);
+    /* A resend from another host is still the same request, although the command line then names another sender. */
+    json_auto_t *content = json_share(arrival->request);
+    json_drop_key(&content, "requested_by");
+    request_digest(content, digest);
     json_put_text(asker, "digest", digest);
     json_put_text(asker, "traceparent", arrival->traceparent);
     return asker;

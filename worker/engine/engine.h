@@ -106,13 +106,13 @@ int engine_request(struct shard *shard, const struct arrival *arrival, struct er
 void engine_reject(struct shard *shard, const struct arrival *arrival, const struct error *err);
 void engine_message(struct shard *shard, const json_t *message);
 
-void engine_wake(struct job_slot *job);
+void engine_wake(struct job_slot *slot);
 /* There is room for the call that the job wants. Returns false if it wants it no longer. Otherwise the job stays alive,
  * and wants nothing, until engine_end_call or the end of its shard; and the caller clears the order in the end. */
-bool engine_begin_call(struct job_slot *job, struct order *order);
-void engine_end_call(struct job_slot *job, const struct order *order, const struct outcome *outcome);
+bool engine_begin_call(struct job_slot *slot, struct order *order);
+void engine_end_call(struct job_slot *slot, const struct order *order, const struct outcome *outcome);
 /* The job wants a call, but its cloud is paused for this reason. */
-void engine_blocked(struct job_slot *job, const struct error *why);
+void engine_blocked(struct job_slot *slot, const struct error *why);
 
 /* Records who the cloud takes us for. If that is news, returns true, and each shard must be reviewed. */
 bool site_set_account(struct site *site, const char *account);

@@ -22,15 +22,16 @@ enum field_type {
 /* A table ends with a row whose key is NULL. */
 struct field {
     const char *key;
-    enum field_type type;
     size_t at;
     size_t size;
-    bool required;
     const char *(*name_of)(int value); /* For FIELD_ENUM: NULL from the first value that has no name. */
+    enum field_type type;
+    bool required;
 };
 
 #define FIELD(owner, member, kind)                                                                                     \
-    .key = #member, .type = kind, .at = offsetof(struct owner, member), .size = sizeof(((struct owner *)0)->member)
+    .key = #member, .type = (kind), .at = offsetof(struct owner, member),                                              \
+    .size = sizeof(typeof(((struct owner *)0)->member))
 
 /* target starts zeroed, and needs fields_clear even after a failure. */
 int fields_read(const struct field *fields, const json_t *object, void *target, struct error *err);

@@ -1,4 +1,5 @@
 /* Finding a shard's jobs by machine name and by request id. */
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -127,6 +128,7 @@ void index_remove(struct job *job)
         struct memo *memo = job->memos;
 
         job->memos = memo->next;
+        assert(job->slot.shard->memos);
         HASH_DEL(job->slot.shard->memos, memo);
         free(memo);
     }

@@ -17,23 +17,23 @@ enum pause { PAUSE_NONE, PAUSE_BY_FAILURES, PAUSE_BY_WAITS };
 
 static const struct rule {
     bool quick_repeats; /* First it is repeated, unannounced, under `short`. The rest applies after that. */
-    int verdict;
     bool uses_attempt;
+    int verdict;
     enum pause pause;
 } rules[ERR_KIND_COUNT] = {
-    [ERR_NONE] = {false, RULING_GIVE_UP, false, PAUSE_NONE},
-    [ERR_TRANSIENT] = {true, RULING_REPEAT, true, PAUSE_BY_FAILURES},
-    [ERR_OUTCOME_UNKNOWN] = {true, RULING_REPEAT, true, PAUSE_BY_FAILURES},
-    [ERR_NO_CAPACITY] = {false, RULING_ELSEWHERE, true, PAUSE_NONE},
-    [ERR_CONTENDED] = {false, RULING_ELSEWHERE, false, PAUSE_NONE},
-    [ERR_THROTTLED] = {false, RULING_REPEAT, false, PAUSE_BY_WAITS},
-    [ERR_QUOTA] = {false, RULING_REPEAT, false, PAUSE_BY_WAITS},
+    [ERR_NONE] = {false, false, RULING_GIVE_UP, PAUSE_NONE},
+    [ERR_TRANSIENT] = {true, true, RULING_REPEAT, PAUSE_BY_FAILURES},
+    [ERR_OUTCOME_UNKNOWN] = {true, true, RULING_REPEAT, PAUSE_BY_FAILURES},
+    [ERR_NO_CAPACITY] = {false, true, RULING_ELSEWHERE, PAUSE_NONE},
+    [ERR_CONTENDED] = {false, false, RULING_ELSEWHERE, PAUSE_NONE},
+    [ERR_THROTTLED] = {false, false, RULING_REPEAT, PAUSE_BY_WAITS},
+    [ERR_QUOTA] = {false, false, RULING_REPEAT, PAUSE_BY_WAITS},
     /* These two are judged only when the cloud's check has passed. A key may have been replaced in between. */
-    [ERR_CREDENTIALS] = {true, RULING_GIVE_UP, false, PAUSE_NONE},
-    [ERR_CLOUD_DOWN] = {true, RULING_REPEAT, true, PAUSE_BY_FAILURES},
-    [ERR_INSTANCE_FAILED] = {false, RULING_ELSEWHERE, true, PAUSE_BY_FAILURES},
-    [ERR_CREATE_FAILED] = {false, RULING_ELSEWHERE, true, PAUSE_BY_FAILURES},
-    [ERR_PERMANENT] = {false, RULING_GIVE_UP, false, PAUSE_NONE},
+    [ERR_CREDENTIALS] = {true, false, RULING_GIVE_UP, PAUSE_NONE},
+    [ERR_CLOUD_DOWN] = {true, true, RULING_REPEAT, PAUSE_BY_FAILURES},
+    [ERR_INSTANCE_FAILED] = {false, true, RULING_ELSEWHERE, PAUSE_BY_FAILURES},
+    [ERR_CREATE_FAILED] = {false, true, RULING_ELSEWHERE, PAUSE_BY_FAILURES},
+    [ERR_PERMANENT] = {false, false, RULING_GIVE_UP, PAUSE_NONE},
 };
 
 static void override_number(const json_t *policy, const char *key, double *value)

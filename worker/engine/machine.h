@@ -82,8 +82,10 @@ struct machine {
     bool view_stale; /* Not stored. */
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares a variable. */
 #define machine_each_trial(each, m)                                                                                    \
     for (struct trial *each = (m)->trials; (each) && (each) < (m)->trials + (m)->trial_count; (each)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 extern const struct job_kind machine_kind;
 

@@ -21,7 +21,9 @@ int site_choose(const struct engine *engine, const json_t *request, struct site 
     const char *name = json_get_text_or(request, "cloud", engine->default_cloud);
     auto_buffer known = {0};
 
-    *site = !name && engine->site_count == 1 ? engine->sites : site_find(engine, name);
+    if (!name && engine->site_count == 1)
+        name = engine->sites->cloud->name;
+    *site = site_find(engine, name);
     if (*site)
         return 0;
     for (size_t i = 0; i < engine->site_count; i++)

@@ -6,5 +6,5 @@
 struct embedded;
 
 /* Starts it on loopback with every topic that the settings name, and points the settings at it. */
-int embedded_start(struct kafka_settings *kafka, int partitions, struct embedded **embedded, struct error *err);
+int embedded_start(struct kafka_settings *kafka, int partitions, struct embedded **out, struct error *err);
 void embedded_stop(struct embedded *embedded);

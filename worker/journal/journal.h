@@ -42,7 +42,7 @@ struct journal_options {
     void *context;
 };
 
-int journal_open(const struct journal_options *options, struct journal **journal, struct error *err);
+int journal_open(const struct journal_options *options, struct journal **out, struct error *err);
 /* Leaves the group, so that others take the shards over at once. */
 void journal_close(struct journal *journal);
 

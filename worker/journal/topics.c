@@ -218,7 +218,7 @@ static int check_topic(rd_kafka_t *client, enum topic topic, const char *name, i
         return -1;
     if (topic_setting(client, name, "max.message.bytes", &most_bytes, err) < 0)
         return -1;
-    if (strtoll(most_bytes, NULL, 10) < MOST_RECORD_BYTES)
+    if (most_bytes && strtoll(most_bytes, NULL, 10) < MOST_RECORD_BYTES)
         return error_invalid(err, "topic %s has max.message.bytes=%s, but needs at least %d", name, most_bytes,
                              MOST_RECORD_BYTES);
     return 0;

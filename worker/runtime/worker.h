@@ -7,7 +7,7 @@
 struct worker;
 
 /* Borrows config and pool. alone is for `drover dev`: see struct journal_options. */
-int worker_open(struct configuration *config, const struct pool *pool, bool alone, struct worker **worker,
+int worker_open(struct configuration *config, const struct pool *pool, bool alone, struct worker **out,
                 struct error *err);
 /* Returns 0 once it has been told to stop and has handed its shards over, or -1 if it cannot go on. */
 int worker_run(struct worker *worker, struct error *err);
