@@ -25,3 +25,25 @@ json_t *tags_missing(const json_t *wanted, const json_t *present)
             json_put(missing, key, value);
     return missing;
 }
+
+int tags_apply(struct call *call, const struct task *task, const json_t *present, tags_write_fn *write,
+               const void *target, struct task_outcome *out)
+{
+    json_auto_t *changed = tags_missing(json_object_get(task->request, "tags"), present);
+    json_auto_t *all = json_overlay(json_object_get(task->facts, "changed"), changed);
+
+    /* A write whose reply is lost leaves no difference for the repeat to find, so the facts remember it. */
+    out->facts = json_pack("{s:O}", "changed", all);
+    if (json_object_size(changed) > 0 && write(call, target, changed) < 0)
+        return -1;
+    out->result = json_pack("{s:O}", "changed", all);
+    return 0;
+}
+
+int tags_need_machine(struct call *call, const struct task *task)
+{
+    if (task->machine)
+        return 0;
+    return error_set(&call->error, ERR_PERMANENT, "not-supported", "resource: cloud %s, of type %s, tags only machines",
+                     call->cloud->name, call->cloud->provider->type);
+}

@@ -36,7 +36,7 @@ static const struct option_row options[] = {
     {0},
 };
 
-static const struct support support = {
+const struct support sim_support = {
     .constraints = (const char *const[]){"arch", "cores", "cpu-power", "mem", "root-disk", "instance-type", "image-id",
                                          "zones", "allocate-public-ip", NULL},
     .placements = (const char *const[]){"zone", NULL},
@@ -109,7 +109,8 @@ static int sim_plan(struct call *call, const struct attempt *attempt, const json
     const json_t *boot_ms = option(attempt, "boot_time");
     const json_t *tools = NULL;
 
-    if (support_check(call->cloud, &support, request, &call->error) < 0 || check_options(attempt, &call->error) < 0 ||
+    if (support_check(call->cloud, &sim_support, request, &call->error) < 0 ||
+        check_options(attempt, &call->error) < 0 ||
         tools_choose(call->cloud, request, constraint_arch(request), &tools, &call->error) < 0)
         return -1;
     if (fails_at(attempt, "plan"))

@@ -3,10 +3,12 @@
 #pragma once
 
 #include "providers/provider.h"
+#include "providers/shared/support.h"
 
 enum { SIM_ZONE_COUNT = 3 };
 
 extern const struct provider sim_provider;
+extern const struct support sim_support;
 extern const char *const sim_zones[SIM_ZONE_COUNT + 1]; /* Ends with NULL. */
 
 /* machine.c: what a simulated machine looks like. Each returns a new value. */

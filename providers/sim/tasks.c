@@ -2,6 +2,7 @@
 
 #include "common/json.h"
 #include "common/text.h"
+#include "providers/shared/inspect.h"
 #include "providers/shared/tags.h"
 
 /* Nothing is stored, so the tags that a machine has are those of its request. */
@@ -14,77 +15,60 @@ int sim_tag(struct call *call, const struct task *task, struct task_outcome *out
     return 0;
 }
 
-static const char *zone_of_machine(const struct task *task)
+static int list_architectures(struct call *call, const struct task *task, json_t *items)
 {
-    return task->machine ? json_get_text(task->machine->plan, "zone") : NULL;
+    json_auto_t *all = json_pack("[s, s, s, s, s]", "amd64", "arm64", "ppc64el", "s390x", "riscv64");
+
+    (void)call, (void)task;
+    return json_array_extend(items, all);
 }
 
-static json_t *zones(void)
+static int list_zones(struct call *call, const struct task *task, json_t *items)
 {
-    json_t *list = json_array();
+    (void)call, (void)task;
     for (const char *const *zone = sim_zones; *zone; zone++)
-        json_array_append_new(list, json_pack("{s:s, s:b}", "name", *zone, "available", true));
-    return list;
+        json_array_append_new(items, json_pack("{s:s, s:b}", "name", *zone, "available", true));
+    return 0;
 }
 
-static json_t *subnets(const char *only_zone)
+static int list_subnets(struct call *call, const struct task *task, json_t *items)
 {
-    json_t *list = json_array();
+    (void)call;
     for (const char *const *zone = sim_zones; *zone; zone++)
-        if (!only_zone || text_equal(*zone, only_zone))
-            json_array_append_new(list, sim_subnet(*zone));
-    return list;
+        if (!task->machine || text_equal(*zone, json_get_text(task->machine->plan, "zone")))
+            json_array_append_new(items, sim_subnet(*zone));
+    return 0;
 }
 
-/* A new array; NULL for a subject that the sim cannot answer. */
-static json_t *answer(const struct task *task, const char *what)
+static int list_instances(struct call *call, const struct task *task, json_t *items)
 {
-    if (text_equal(what, "capabilities"))
-        return json_pack("[s, s, s, s, s]", "tags", "user-data", "volumes", "zones", "public-addresses");
-    if (text_equal(what, "architectures"))
-        return json_pack("[s, s, s, s, s]", "amd64", "arm64", "ppc64el", "s390x", "riscv64");
-    if (text_equal(what, "zones"))
-        return zones();
-    if (text_equal(what, "subnets"))
-        return subnets(zone_of_machine(task));
-    if (text_equal(what, "spaces") || text_equal(what, "domains"))
-        return json_array();
-    if (text_equal(what, "instances") && task->machine)
-        return json_pack("[o]", sim_identity(task->machine));
-    return NULL;
-}
+    const struct attempt *machine = task->machine;
+    const json_t *controller = json_object_get(task->request, "controller");
+    struct instance instance = {0};
 
-static const char *id_of(const json_t *item)
-{
-    const char *id = json_get_text_or(item, "instance_id", json_get_text_or(item, "id", json_get_text(item, "name")));
-    return id ? id : json_string_value(item);
-}
-
-static json_t *narrow(const char *what, const json_t *items, const json_t *ids)
-{
-    json_t *found = json_array();
-    json_t *missing = json_array();
-
-    json_each_item (id, ids) {
-        size_t before = json_array_size(found);
-        json_each_item (item, items)
-            if (text_equal(id_of(item), json_string_value(id)))
-                json_array_append(found, item);
-        if (json_array_size(found) == before)
-            json_array_append(missing, id);
-    }
-    return json_pack("{s:o, s:o}", what, found, "missing", missing);
+    if (!machine)
+        return error_set(&call->error, ERR_PERMANENT, "not-supported",
+                         "cloud %s (sim) keeps no state, so it cannot list instances: name a machine",
+                         call->cloud->name);
+    if (call->cloud->provider->poll(call, 1, machine, &instance) < 0)
+        return -1;
+    json_auto_t *known = json_overlay(machine->facts, instance.facts);
+    json_auto_t *identity = sim_identity(machine);
+    json_object_update(known, identity);
+    json_decref(instance.facts);
+    if (!controller || json_equal(controller, json_object_get(machine->marker, MARK_CONTROLLER)))
+        json_array_append_new(items, inspect_instance(machine->marker, known, instance.state));
+    return 0;
 }
 
 int sim_inspect(struct call *call, const struct task *task, struct task_outcome *out)
 {
-    const char *what = json_get_text_or(task->request, "what", "");
-    const json_t *ids = json_object_get(task->request, "ids");
-    json_auto_t *items = answer(task, what);
-
-    if (!items)
-        return error_set(&call->error, ERR_PERMANENT, "not-supported",
-                         "cloud %s (sim) keeps no state, so it cannot list %s", call->cloud->name, what);
-    out->result = json_array_size(ids) > 0 ? narrow(what, items, ids) : json_pack("{s:O}", what, items);
-    return 0;
+    static const struct subjects subjects = {
+        .support = &sim_support,
+        .architectures = list_architectures,
+        .zones = list_zones,
+        .subnets = list_subnets,
+        .instances = list_instances,
+    };
+    return inspect_answer(call, task, &subjects, out);
 }

@@ -208,9 +208,10 @@ static void tasks_are_answered(void **state)
     expect_answer(sim_inspect, "{'what': 'zones', 'ids': ['sim-b', 'x']}",
                   "{'zones': [{'name': 'sim-b', 'available': true}], 'missing': ['x']}");
     expect_answer(sim_inspect, "{'what': 'subnets', 'machine': 'm'}",
-                  "{'subnets': [{'id': 'subnet-3', 'cidr': '10.3.0.0/16', 'zones': ['sim-c']}]}");
+                  "{'subnets': [{'id': 'subnet-3', 'cidr': '10.3.0.0/16', 'zones': ['sim-c']}], 'missing': []}");
     expect_answer(sim_inspect, "{'what': 'instances', 'machine': 'm'}",
-                  "{'instances': [{'instance_id': 'sim-0123456789ab', 'zone': 'sim-c', 'hostname': 'm'}]}");
+                  "{'instances': [{'instance_id': 'sim-0123456789ab', 'zone': 'sim-c', 'hostname': 'm',"
+                  " 'state': 'unknown'}], 'missing': []}");
     expect_answer(sim_inspect, "{'what': 'instances'}", NULL);
 }
 
