@@ -10,6 +10,7 @@ from harness.broker import Broker
 from harness.clouds import DUMMY_KEY, DUMMY_SECRET, ec2_cloud
 from harness.pool import Pool
 from harness.process import Drover
+from providers.discovery import declarations
 
 POOL = pytest.StashKey[Pool]()
 FAILED = pytest.StashKey[bool]()
@@ -31,6 +32,14 @@ def pytest_runtest_makereport(item):
         item.stash[FAILED] = True
         report.sections.extend(item.stash[POOL].evidence())
     return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    if any(report.nodeid.startswith("tests/providers/") for report in reports):
+        terminalreporter.section("what the provider suite cannot ask of each cloud")
+        for line in declarations():
+            terminalreporter.line(line)
 
 
 def required(variable):

@@ -15,7 +15,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import uvloop
 
-from .faults import Effect, Fault
+from .faults import Effect, Fault, names
 from .wire import Connection, Reply, Request
 
 CONTROL_PATH = "/_control/"
@@ -186,11 +186,11 @@ class FakeCloud(ABC):
     @control
     def count(self, action: str | None = None) -> int:
         """How many calls have arrived, for one action or for all."""
-        return self.calls[action] if action else self.calls.total()
+        return sum(count for name, count in self.calls.items() if names(action or "*", name))
 
     @control
     def requests(self, action: str | None = None) -> list[Request]:
-        return [request for request in self._requests if action in (None, request.action)]
+        return [request for request in self._requests if names(action or "*", request.action)]
 
     @control
     def statistics(self) -> dict[str, Any]:
@@ -219,9 +219,11 @@ class FakeCloud(ABC):
         """Answers with an error. With `applied`, the call takes effect all the same."""
 
         def effect(fault: Fault, connection: Connection, request: Request) -> None:
+            refusal = self._refuse(request, Refusal(code, message, status, retry_after))
             if applied:
-                self._apply(request, fault)
-            self._send(connection, self._refuse(request, Refusal(code, message, status, retry_after)))
+                self._apply_then(request, fault, lambda reply: self._send(connection, refusal))
+            else:
+                self._send(connection, refusal)
 
         return self._plan(action, times, effect)
 
@@ -273,7 +275,7 @@ class FakeCloud(ABC):
 
         def effect(fault: Fault, connection: Connection, request: Request) -> None:
             def land() -> None:
-                connection.send(self._apply(request, fault))
+                self._apply_then(request, fault, connection.send)
 
             if disconnect:
                 connection.close()
@@ -308,7 +310,7 @@ class FakeCloud(ABC):
 
     def _spoil(self, action: str, times: int | None, deliver: Callable[[Fault, Connection, Reply], None]) -> Fault:
         def effect(fault: Fault, connection: Connection, request: Request) -> None:
-            deliver(fault, connection, self._apply(request, fault))
+            self._apply_then(request, fault, lambda reply: deliver(fault, connection, reply))
 
         return self._plan(action, times, effect)
 
@@ -327,11 +329,10 @@ class FakeCloud(ABC):
                 if fault.strikes(request):
                     fault.effect(fault, connection, request)
                     return
-            reply = self._apply(request)
             if self._loses(request):
-                connection.close()
+                self._apply_then(request, None, lambda reply: connection.close())
             else:
-                self._send(connection, reply)
+                self._apply_then(request, None, lambda reply: self._send(connection, reply))
 
     def _loses(self, request: Request) -> bool:
         if not self._loss:
@@ -345,19 +346,26 @@ class FakeCloud(ABC):
         else:
             connection.send(reply)
 
+    def _apply_then(self, request: Request, fault: Fault | None, then: Callable[[Reply], None]) -> None:
+        """A proxy calls `then` later, once its server has answered."""
+        then(self._apply(request, fault))
+
     def _apply(self, request: Request, fault: Fault | None = None) -> Reply:
         with self.lock:
-            try:
-                self.authenticate(request)
-                return self.perform(request)
-            except Refusal as refusal:
-                return self._refuse(request, refusal)
-            except Exception:
-                self._bugs.append(traceback.format_exc())
-                return Reply(self._bugs[-1], 500, "text/plain")
-            finally:
-                if fault:
-                    fault.note_applied()
+            return self._answer(request, fault)
+
+    def _answer(self, request: Request, fault: Fault | None) -> Reply:
+        try:
+            self.authenticate(request)
+            return self.perform(request)
+        except Refusal as refusal:
+            return self._refuse(request, refusal)
+        except Exception:
+            self._bugs.append(traceback.format_exc())
+            return Reply(self._bugs[-1], 500, "text/plain")
+        finally:
+            if fault:
+                fault.note_applied()
 
     def _refuse(self, request: Request, refusal: Refusal) -> Reply:
         self.errors[refusal.code] += 1

@@ -2,10 +2,16 @@
 
 import threading
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 
 from .wire import Connection, Request
 
 Effect = Callable[["Fault", Connection, Request], None]
+
+
+def names(pattern: str, action: str) -> bool:
+    """In a pattern, * stands for any text."""
+    return pattern == action or fnmatchcase(action, pattern)
 
 
 class Fault:
@@ -38,7 +44,7 @@ class Fault:
 
     def strikes(self, request: Request) -> bool:
         spent = self._released or (self.times is not None and len(self.requests) >= self.times)
-        if spent or self.action not in ("*", request.action):
+        if spent or not names(self.action, request.action):
             return False
         with self._changed:
             self.requests.append(request)
@@ -52,6 +58,8 @@ class Fault:
 
     def hold(self, step: Callable[[], None]) -> None:
         self._held.append(step)
+        if self._released:  # Behind a proxy, the reply may come after the release.
+            self.let_go()
 
     def let_go(self) -> None:
         self._released = True

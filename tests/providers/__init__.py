@@ -1,0 +1,1 @@
+"""The provider suite: one set of cases, run for every cloud. docs/testing.md says how a cloud joins."""
