@@ -144,7 +144,8 @@ enum resume {
 struct provider {
     const char *type;
     enum resume resume;
-    size_t poll_batch; /* The most attempts that poll takes. */
+    size_t poll_batch;  /* The most attempts that poll takes. */
+    bool lists_by_mark; /* The cloud itself applies list's filter, so listing one shard is cheaper than listing all. */
 
     const struct setting *settings; /* Its own keys under `clouds.NAME`: common/settings/settings.h */
     size_t settings_size;
@@ -189,6 +190,11 @@ struct provider {
     task_fn *delete_stemcell;
     const struct storage *storage;
 };
+
+static inline bool cloud_has_storage(const struct cloud *cloud)
+{
+    return cloud->provider->storage && cloud->provider->storage->configured(cloud);
+}
 
 /* providers/registry.c; the list ends with NULL. */
 extern const struct provider *const providers[];

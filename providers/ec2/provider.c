@@ -141,6 +141,7 @@ static int ec2_check(struct call *call, char **account)
 const struct provider ec2_provider = {
     .type = "ec2",
     .resume = RESUME_REPEAT,
+    .lists_by_mark = true,
     .poll_batch = EC2_MAX_FILTER_VALUES,
     .settings = setting_rows,
     .settings_size = sizeof(struct ec2_settings),

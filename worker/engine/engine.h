@@ -117,3 +117,18 @@ void engine_blocked(struct job_slot *slot, const struct error *why);
 /* Records who the cloud takes us for. If that is news, returns true, and each shard must be reviewed. */
 bool site_set_account(struct site *site, const char *account);
 void shard_review(struct shard *shard, const struct site *site);
+
+/* One listing of a cloud. */
+struct sweep {
+    struct site *site;
+    int64_t began_at; /* On the wall clock. */
+    int64_t removals_left;
+    bool report_only;
+};
+
+/* instances is every one that the listing had for this shard, in the form that a provider's list gives. */
+void shard_sweep(struct shard *shard, struct sweep *sweep, const json_t *instances);
+/* The shard that a marker names; 0 if it names none. */
+int engine_shard_marked(const struct engine *engine, const json_t *marker);
+/* Sends facts that a provider's collect found to their home, by way of any shard. */
+void engine_post_facts(struct shard *shard, const struct site *site, const json_t *found);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/json.h"
+#include "common/memory.h"
 #include "common/text.h"
 
 static bool read_enum(const struct field *field, const json_t *value, int *out)
@@ -119,6 +120,19 @@ bool facts_merge(json_t **facts, const json_t *news)
     if (merged)
         json_replace(facts, merged);
     return merged != NULL;
+}
+
+json_t *facts_public(const json_t *facts, const json_t *plan)
+{
+    static const char *const keys[] = {"instance_id", "zone",       "hostname", "addresses",
+                                       "hardware",    "interfaces", "volumes"};
+    json_t *shown = json_object();
+
+    json_put(shown, "zone", json_object_get(plan, "zone"));
+    json_put(shown, "hardware", json_object_get(plan, "hardware"));
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        json_put(shown, keys[i], json_object_get(facts, keys[i]));
+    return shown;
 }
 
 bool json_drop_key(json_t **object, const char *key)

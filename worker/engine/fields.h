@@ -42,5 +42,7 @@ void fields_clear(const struct field *fields, void *target);
 void json_replace(json_t **slot, json_t *value);
 /* Lays news over *facts as a new object, since a call may be reading the old one. Returns whether anything changed. */
 bool facts_merge(json_t **facts, const json_t *news);
+/* A new object of the facts that may be published. The plan supplies a zone or hardware that they lack. */
+json_t *facts_public(const json_t *facts, const json_t *plan);
 /* Replaces *object with a copy that lacks key, for the same reason. Returns whether it had one. */
 bool json_drop_key(json_t **object, const char *key);

@@ -69,6 +69,18 @@ struct job *index_present_life(struct shard *shard, const char *subject)
     return name ? name->newest : NULL;
 }
 
+void index_each_machine(struct shard *shard, const char *env, void (*visit)(struct job *, void *), void *context)
+{
+    size_t length = strlen(env);
+    struct name *name;
+    struct name *next;
+
+    HASH_ITER (hh, shard->names, name, next) {
+        if (text_starts(name->subject, env) && name->subject[length] == '/')
+            visit(name->newest, context);
+    }
+}
+
 static struct memo *find_memo(struct shard *shard, const char *subject, const char *id, uint8_t key[SHA256_SIZE])
 {
     auto_free char *text = xasprintf("%s/%s", subject, id);

@@ -1,7 +1,9 @@
-/* A request at its home: is it a resend, and if not, whose is it? */
+/* A request at its home: is it a resend, and if not, whose is it? And likewise, whose is a message? */
 #include "common/json.h"
 #include "common/text.h"
 #include "worker/engine/asker.h"
+#include "worker/engine/fanout.h"
+#include "worker/engine/late_facts.h"
 #include "worker/engine/machine.h"
 #include "worker/engine/task.h"
 
@@ -9,15 +11,12 @@
 typedef int accept_fn(struct shard *shard, const json_t *request, const json_t *asker, struct error *err);
 
 static accept_fn *const takers[OP_COUNT] = {
-    [OP_PROVISION] = machine_provision,
-    [OP_RETRY] = machine_retry,
-    [OP_DESTROY] = machine_destroy,
-    [OP_PRECHECK] = task_start,
-    [OP_TAG] = task_start,
-    [OP_INSPECT] = task_start,
-    [OP_ALLOCATE_ADDRESSES] = task_start,
-    [OP_RELEASE_ADDRESSES] = task_start,
-    [OP_CREATE_STEMCELL] = task_start,
+    [OP_PROVISION] = machine_provision,  [OP_RETRY] = machine_retry,
+    [OP_BOOTSTRAP] = machine_provision,  [OP_ADOPT] = fanout_start,
+    [OP_DESTROY_ENV] = fanout_start,     [OP_DESTROY] = machine_destroy,
+    [OP_PRECHECK] = task_start,          [OP_TAG] = task_start,
+    [OP_INSPECT] = task_start,           [OP_ALLOCATE_ADDRESSES] = task_start,
+    [OP_RELEASE_ADDRESSES] = task_start, [OP_CREATE_STEMCELL] = task_start,
     [OP_DELETE_STEMCELL] = task_start,
 };
 
@@ -25,7 +24,10 @@ int engine_home(const struct engine *engine, const json_t *request)
 {
     char subject[SUBJECT_SIZE];
 
-    request_subject(request, subject);
+    if (asks_for_controllers(request))
+        controller_subject(request, subject);
+    else
+        request_subject(request, subject);
     return engine->partition_of(subject, engine->shard_count);
 }
 
@@ -84,8 +86,6 @@ static int take(struct shard *shard, const json_t *request, const json_t *asker,
         return resent;
     if (reply_to && !json_has_text(shard->engine->reply_topics, reply_to))
         return error_invalid(err, "reply_to: \"%s\" is not among the workers' kafka.reply_topics", reply_to);
-    if (!takers[op])
-        return error_set(err, ERR_PERMANENT, "not-supported", "op: this worker cannot do %s", op_name(op));
     return takers[op](shard, request, asker, err);
 }
 
@@ -101,4 +101,18 @@ int engine_request(struct shard *shard, const struct arrival *arrival, struct er
     return refused && text_in(err->code, (const char *const[]){"invalid-request", "too-large", "unknown-cloud", NULL})
                ? -1
                : 0;
+}
+
+void engine_message(struct shard *shard, const json_t *message)
+{
+    const char *kind = json_get_text(message, "kind");
+
+    if (text_equal(kind, "facts"))
+        take_late_facts(shard, message);
+    else if (text_equal(kind, "part"))
+        fanout_do_part(shard, message);
+    else if (text_equal(kind, "answer"))
+        fanout_take_answer(shard, message);
+    else
+        shard->engine->effects->report(shard->engine->context, "a message", "its kind is newer than this worker");
 }

@@ -50,6 +50,9 @@ struct job {
     int64_t life;
     int64_t quiet_at; /* Monotonic: when an unanswered call of its own or a former owner's can no longer land. */
 
+    int64_t seen_at;  /* When a listing last had its instance, on the wall clock. */
+    uint8_t absences; /* How often its instance has been missed since. */
+
     enum status status; /* As counted in its site; STATUS_COUNT if it is not a machine. */
     bool unfinished;
     bool held;
@@ -112,6 +115,8 @@ struct job *index_present_life(struct shard *shard, const char *subject); /* Old
 void index_add_request(struct job *job, const char *subject, const char *request_id);
 struct job *index_find_request(struct shard *shard, const char *subject, const char *request_id);
 void index_remove(struct job *job);
+/* Calls visit, which may free the job, for the present life of each machine of env. */
+void index_each_machine(struct shard *shard, const char *env, void (*visit)(struct job *, void *), void *context);
 /* The ENV/MACHINE in a key of the form machine/ENV/MACHINE/UID. Returns false for any other key. */
 bool key_subject(const char *key, char subject[SUBJECT_SIZE]);
 
@@ -121,6 +126,7 @@ int site_choose(const struct engine *engine, const json_t *request, struct site 
 /* Checks what only the cloud can judge, and that there is room. Gives the request as it is stored. */
 int site_admit(const struct engine *engine, const struct site *site, const json_t *request, json_t **stored,
                struct error *err);
+json_t *request_to_store(const json_t *request);
 /* The request and the marker that a provider is given. */
 json_t *site_request(const struct site *site, const json_t *stored);
 json_t *site_marker(const struct shard *shard, const json_t *stored, const char *token);

@@ -25,6 +25,16 @@ enum stage {
     STAGE_COUNT
 };
 
+/* The state file of a bootstrap. From FILE_CLAIMING on it may exist. */
+enum file_stage { FILE_NONE, FILE_VETTING, FILE_CLAIMING, FILE_CLAIMED, FILE_SAVED, FILE_STAGE_COUNT };
+
+/* A call that is for no attempt: the state file's, or an adoption's. */
+struct chore {
+    int64_t due;
+    bool calling;
+    struct patience patience;
+};
+
 /* An attempt, as recorded. */
 struct trial {
     int64_t serial;
@@ -76,6 +86,13 @@ struct machine {
     bool doubt; /* A changing call went unanswered, and job->quiet_at had not passed when this was written. */
     bool forced;
 
+    enum file_stage file;
+    bool keep_file;    /* Until the rest of the environment is destroyed. */
+    json_t *state_url; /* A secret, dropped with the user data. */
+    json_t *failing;   /* The first error of a bootstrap, published once what it made is gone. */
+    json_t *adoption;  /* id and controller; then `done`, and perhaps `error`. */
+    struct chore chore;
+
     struct trial *trials;
     size_t trial_count;
 
@@ -97,7 +114,7 @@ struct trial *machine_find_trial(const struct machine *m, int64_t serial);
 struct trial *machine_live_trial(const struct machine *m);
 const char *trial_instance_id(const struct trial *trial);
 bool machine_is_provisioning(const struct machine *m);
-bool machine_has_open_trials(const struct machine *m);
+bool machine_is_in_cloud(const struct machine *m); /* Whether an instance or a state file may exist. */
 
 /* machine_events.c */
 void machine_set_status(struct machine *m, enum status status);
@@ -109,6 +126,7 @@ const json_t *machine_asker(const struct machine *m); /* The stopper, if there i
 
 /* machine_life.c */
 void machine_fail(struct machine *m, const struct error *err);
+void machine_publish_failure(struct machine *m, json_t *error); /* Takes the error. */
 void machine_say_retrying(struct machine *m, int64_t due);
 void machine_stop(struct machine *m, const json_t *stopper);
 void machine_deploy(struct machine *m, struct trial *trial);
@@ -120,6 +138,7 @@ void trial_end(struct machine *m, struct trial *trial);
 
 /* machine_agenda.c */
 struct agenda machine_agenda(struct job *job);
+bool machine_awaits_trial(const struct machine *m); /* Whether some attempt is neither going nor gone. */
 void machine_begin_call(struct job *job, struct order *order);
 void machine_copy_trial(const struct machine *m, const struct trial *trial, struct attempt_copy *copy);
 
@@ -131,6 +150,8 @@ void machine_destroyed(struct machine *m, struct trial *trial, const struct orde
                        const struct outcome *outcome);
 void machine_polled_going(struct machine *m, struct trial *trial, const struct order *order,
                           const struct outcome *outcome);
+/* Says once, during a provisioning or a destroy, that something cannot be removed. Returns when to try again. */
+int64_t machine_removal_failed(struct machine *m, struct patience *patience, const struct outcome *outcome);
 int64_t machine_next_poll(const struct machine *m);
 
 /* machine_requests.c */
@@ -143,3 +164,30 @@ int machine_lookup(struct shard *shard, const json_t *request, struct job **job,
 int machine_check_cloud(const struct machine *m, const json_t *request, struct error *err);
 /* Fails with a conflict unless the name is free. */
 int machine_check_name(struct shard *shard, const char *subject, struct error *err);
+
+/* bootstrap.c */
+void bootstrap_start(struct machine *m);
+bool bootstrap_defers_failure(struct machine *m, const struct error *err);
+void bootstrap_advance(struct machine *m);
+enum action bootstrap_need(const struct machine *m);
+json_t *bootstrap_document(const struct machine *m);
+void bootstrap_end_call(struct machine *m, const struct order *order, const struct outcome *outcome);
+bool asks_for_controllers(const json_t *request);
+void controller_subject(const json_t *request, char subject[SUBJECT_SIZE]);
+/* The open job of the controller that this pool made for the request's env, or NULL. */
+struct machine *controller_open(struct shard *shard, const json_t *request);
+
+/* adoption.c */
+void adoption_start(struct machine *m, const char *request_id, const char *controller);
+void adoption_advance(struct machine *m);
+enum action adoption_need(const struct machine *m);
+void adoption_begin_call(struct machine *m, struct order *order);
+void adoption_end_call(struct machine *m, const struct order *order, const struct outcome *outcome);
+
+/* sweep.c */
+/* Opens the life that has an attempt with the marker's token, or returns NULL. unreadable says whether it could be one
+ * that is held. */
+struct machine *machine_open_marked(struct shard *shard, const json_t *marker, struct trial **found, bool *unreadable);
+enum action suspicion_need(const struct machine *m, const struct trial *trial);
+void suspicion_end_call(struct machine *m, struct trial *trial, const struct order *order,
+                        const struct outcome *outcome);

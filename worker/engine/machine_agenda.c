@@ -35,17 +35,29 @@ static int64_t trial_due(const struct machine *m, const struct trial *trial)
     return trial->due;
 }
 
+bool machine_awaits_trial(const struct machine *m)
+{
+    machine_each_trial (trial, m) {
+        if (!trial->surplus && stages[trial->stage].blocks_next_attempt)
+            return true;
+    }
+    return false;
+}
+
 static struct need first_need(const struct machine *m)
 {
     struct need first = {ACTION_NONE, NEVER, NULL};
-    bool may_plan = machine_is_provisioning(m);
+    /* A chore looks before it acts, and a look is no good while an earlier call may still land. */
+    int64_t chore_due = m->doubt ? latest(m->chore.due, job_quiet_time(m->job)) : m->chore.due;
 
     machine_each_trial (trial, m) {
         consider(&first, stages[trial->stage].call, trial_due(m, trial), trial);
-        may_plan = may_plan && (trial->surplus || !stages[trial->stage].blocks_next_attempt);
+        consider(&first, suspicion_need(m, trial), trial->due, trial);
     }
-    if (may_plan)
+    if (machine_is_provisioning(m) && !m->failing && m->file != FILE_CLAIMING && !machine_awaits_trial(m))
         consider(&first, ACTION_PLAN, m->due, NULL);
+    consider(&first, bootstrap_need(m), chore_due, NULL);
+    consider(&first, adoption_need(m), chore_due, NULL);
     return first;
 }
 
@@ -60,7 +72,7 @@ struct agenda machine_agenda(struct job *job)
         agenda.wake_at = m->deadline;
     else if (m->expires_at && !m->stopper)
         agenda.wake_at = m->expires_at;
-    if (m->status == STATUS_DESTROYED && !machine_has_open_trials(m)) {
+    if (m->status == STATUS_DESTROYED && !machine_is_in_cloud(m)) {
         int64_t forget_at = m->ended_at + job_engine(job)->remember_ms;
 
         agenda.expired = job_now(job) >= forget_at;
@@ -89,6 +101,7 @@ static void copy_request(const struct machine *m, struct attempt_copy *copy)
 {
     copy->marker = site_marker(m->job->slot.shard, m->request, copy->token);
     copy->request = site_request(m->job->slot.site, m->request);
+    json_put(copy->request, "state_url", m->state_url);
 }
 
 void machine_copy_trial(const struct machine *m, const struct trial *trial, struct attempt_copy *copy)
@@ -102,25 +115,50 @@ void machine_copy_trial(const struct machine *m, const struct trial *trial, stru
     copy->surplus = trial->surplus;
 }
 
+static void begin_plan(struct machine *m, struct order *order)
+{
+    prng_hex(&job_engine(m->job)->prng, order->attempt.token, TOKEN_SIZE - 1);
+    copy_request(m, &order->attempt);
+    if (m->file == FILE_VETTING)
+        json_put_text(order->attempt.request, "op", op_name(OP_PRECHECK));
+    order->avoid = places_to_avoid(m);
+    order->serial = m->seq;
+}
+
+static void begin_chore(struct machine *m, struct order *order)
+{
+    if (order->action == ACTION_TASK) {
+        adoption_begin_call(m, order);
+    } else {
+        copy_request(m, &order->attempt);
+        order->document = bootstrap_document(m);
+    }
+    m->chore.calling = true;
+    job_save(m->job);
+}
+
+static void begin_trial_call(struct machine *m, struct trial *trial, struct order *order)
+{
+    machine_copy_trial(m, trial, &order->attempt);
+    order->serial = trial->serial;
+    if (order->action == ACTION_CREATE)
+        trial->sent_at = job_now(m->job);
+    if (action_changes(order->action)) {
+        trial->calling = true;
+        job_save(m->job);
+    }
+}
+
 void machine_begin_call(struct job *job, struct order *order)
 {
     struct machine *m = machine_open(job);
     struct trial *trial = first_need(m).trial;
 
     order->asker = json_share(machine_asker(m));
-    if (!trial) {
-        prng_hex(&job_engine(job)->prng, order->attempt.token, TOKEN_SIZE - 1);
-        copy_request(m, &order->attempt);
-        order->avoid = places_to_avoid(m);
-        order->serial = m->seq;
-        return;
-    }
-    machine_copy_trial(m, trial, &order->attempt);
-    order->serial = trial->serial;
-    if (order->action == ACTION_CREATE)
-        trial->sent_at = job_now(job);
-    if (action_changes(order->action)) {
-        trial->calling = true;
-        job_save(job);
-    }
+    if (trial)
+        begin_trial_call(m, trial, order);
+    else if (order->action == ACTION_PLAN)
+        begin_plan(m, order);
+    else
+        begin_chore(m, order);
 }

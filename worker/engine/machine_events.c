@@ -36,7 +36,7 @@ const json_t *machine_asker(const struct machine *m)
 
 static const char *cleanup_of(const struct machine *m)
 {
-    const char *cleanup = "none";
+    const char *cleanup = m->file >= FILE_CLAIMING ? "pending" : "none";
 
     machine_each_trial (trial, m) {
         if (trial->stage == STAGE_UNKNOWN || json_get_bool(trial->facts, "leftover"))
@@ -49,28 +49,19 @@ static const char *cleanup_of(const struct machine *m)
     return cleanup;
 }
 
-static void put_fact(json_t *body, const struct trial *trial, const char *key)
-{
-    const json_t *fact = json_object_get(trial->facts, key);
-
-    json_put(body, key, fact ? fact : json_object_get(trial->plan, key));
-}
-
 static void describe_trial(json_t *body, const struct trial *trial, bool in_full)
 {
+    json_auto_t *facts = facts_public(trial->facts, trial->plan);
+
     if (trial->number)
         json_put_int(body, "attempt", trial->number);
-    json_put(body, "instance_id", json_object_get(trial->facts, "instance_id"));
-    put_fact(body, trial, "zone");
-    json_put(body, "hostname", json_object_get(trial->facts, "hostname"));
+    json_put(body, "instance_id", json_object_get(facts, "instance_id"));
+    json_put(body, "zone", json_object_get(facts, "zone"));
+    json_put(body, "hostname", json_object_get(facts, "hostname"));
     if (!in_full)
         return;
-    json_put(body, "addresses", json_object_get(trial->facts, "addresses"));
-    if (!json_object_get(body, "addresses"))
-        json_put_new(body, "addresses", json_array());
-    put_fact(body, trial, "hardware");
-    json_put(body, "interfaces", json_object_get(trial->facts, "interfaces"));
-    json_put(body, "volumes", json_object_get(trial->facts, "volumes"));
+    json_put_new(body, "addresses", json_array());
+    json_object_update(body, facts);
     json_put(body, "agent_version", json_object_get(trial->plan, "agent_version"));
 }
 

@@ -61,25 +61,41 @@ static void end_provisioning(struct machine *m, enum status status)
 {
     json_replace(&m->avoid, NULL);
     json_replace(&m->failure, NULL);
+    json_replace(&m->failing, NULL);
+    json_replace(&m->state_url, NULL);
+    if (m->file == FILE_VETTING)
+        m->file = FILE_NONE;
+    m->chore = (struct chore){.calling = m->chore.calling};
     m->patience = (struct patience){0};
     m->deadline = 0;
     m->due = 0;
     machine_set_status(m, status);
 }
 
+static void publish_failure(struct machine *m, json_t *error, const struct trial *trial)
+{
+    json_replace(&m->error, error);
+    end_provisioning(m, STATUS_ERROR);
+    machine_publish(m, m->asker, STATUS_ERROR, trial);
+}
+
+void machine_publish_failure(struct machine *m, json_t *error)
+{
+    publish_failure(m, error, NULL);
+}
+
 void machine_fail(struct machine *m, const struct error *err)
 {
     struct trial *trial = machine_live_trial(m);
 
-    json_replace(&m->error, event_error(err));
     if (trial && text_equal(err->code, "outcome-unknown") && !trial_instance_id(trial))
         trial->stage = STAGE_UNKNOWN;
     else if (trial && trial_instance_id(trial) && json_get_bool(m->request, "keep_on_error"))
         trial->stage = STAGE_KEPT;
     else if (trial)
         trial_abandon(m, trial);
-    end_provisioning(m, STATUS_ERROR);
-    machine_publish(m, m->asker, STATUS_ERROR, trial);
+    if (!bootstrap_defers_failure(m, err))
+        publish_failure(m, event_error(err), trial);
 }
 
 static void drop_user_data(struct machine *m)
@@ -146,7 +162,8 @@ static void finish_stopping(struct machine *m)
 void machine_force(struct machine *m)
 {
     /* Open attempts are still undone, and each ends in `cleaned` if the cloud ever confirms it. */
-    m->forced = machine_has_open_trials(m);
+    m->forced = machine_is_in_cloud(m);
+    m->keep_file = false;
     finish_stopping(m);
 }
 
@@ -161,6 +178,8 @@ static void time_out(struct machine *m)
         doing = "held";
     else if (trial && trial->stage == STAGE_BOOTING)
         doing = "waiting for the instance to run";
+    else if (m->file == FILE_CLAIMING || (trial && trial->stage == STAGE_RUNNING))
+        doing = "writing the state file";
     else if (trial && trial->sent_at)
         doing = "creating an instance";
     timeout_error(&err, m->request, m->error, doing);
@@ -178,11 +197,11 @@ bool machine_is_held(const struct machine *m, char *why, size_t size)
     const char *cloud = json_get_text(m->request, "cloud");
     const char *account = json_string_value(m->account);
 
-    if (!site && (machine_is_provisioning(m) || machine_has_open_trials(m))) {
+    if (!site && (machine_is_provisioning(m) || machine_is_in_cloud(m))) {
         snprintf(why, size, "cloud %s is not in the configuration", cloud);
         return true;
     }
-    if (site && site->account && account && !text_equal(site->account, account) && machine_has_open_trials(m)) {
+    if (site && site->account && account && !text_equal(site->account, account) && machine_is_in_cloud(m)) {
         snprintf(why, size, "cloud %s is now %s, but this machine is on %s", cloud, site->account, account);
         return true;
     }
@@ -227,14 +246,16 @@ void machine_advance(struct job *job)
         job->changed = true;
     }
     review_hold(m);
-    if (machine_is_provisioning(m) && now >= m->deadline)
+    if (machine_is_provisioning(m) && !m->failing && now >= m->deadline)
         time_out(m);
+    bootstrap_advance(m);
+    adoption_advance(m);
     if (m->expires_at && now >= m->expires_at && !m->stopper) {
         json_auto_t *stopper = asker_with_cause(m->asker, NULL, "ttl");
 
         machine_stop(m, stopper);
     }
-    if (m->status == STATUS_STOPPING && !machine_has_open_trials(m))
+    if (m->status == STATUS_STOPPING && !machine_is_in_cloud(m))
         finish_stopping(m);
     if (m->status == STATUS_DESTROYED && !job->calling && machine_agenda(job).expired)
         remove_from_view(m);

@@ -25,6 +25,19 @@ static const char *machine_status_name(int status)
     return status < STATUS_CLEANED ? status_name(status) : NULL;
 }
 
+static const char *file_stage_name(int stage)
+{
+    static const char *const names[FILE_STAGE_COUNT + 1] = {"none", "vetting", "claiming", "claimed", "saved"};
+
+    return names[stage];
+}
+
+static const struct field chore_fields[] = {
+    {FIELD(chore, due, FIELD_INT)},
+    {FIELD(chore, calling, FIELD_BOOL)},
+    {0},
+};
+
 static const struct field trial_fields[] = {
     {FIELD(trial, serial, FIELD_INT), .required = true},
     {FIELD(trial, number, FIELD_INT)},
@@ -72,6 +85,11 @@ static const struct field machine_fields[] = {
     {FIELD(machine, had_user_data, FIELD_BOOL)},
     {FIELD(machine, doubt, FIELD_BOOL)},
     {FIELD(machine, forced, FIELD_BOOL)},
+    {FIELD(machine, file, FIELD_ENUM), .name_of = file_stage_name},
+    {FIELD(machine, keep_file, FIELD_BOOL)},
+    {FIELD(machine, state_url, FIELD_STRING)},
+    {FIELD(machine, failing, FIELD_OBJECT)},
+    {FIELD(machine, adoption, FIELD_OBJECT)},
     {0},
 };
 
@@ -100,6 +118,8 @@ static int check_machine(const struct machine *m, struct error *err)
         return error_invalid(err, "its request lacks op, env, machine or cloud");
     if (m->life < 1 || m->status == STATUS_CANCELLED || stopped != (m->stopper != NULL))
         return error_invalid(err, "its status does not fit the rest");
+    if (m->adoption && (!json_get_text(m->adoption, "id") || !json_get_text(m->adoption, "controller")))
+        return error_invalid(err, "its \"adoption\" is not valid");
     return asker_check(m->asker, err) < 0 || (m->stopper && asker_check(m->stopper, err) < 0) ? -1 : 0;
 }
 
@@ -110,6 +130,10 @@ static int machine_read(const json_t *record, void *state, struct error *err)
     if (fields_read(machine_fields, record, m, err) < 0 ||
         fields_read(patience_fields, record, &m->patience, err) < 0 ||
         read_trials(json_object_get(record, "trials"), m, err) < 0)
+        return -1;
+    const json_t *chore = json_object_get(record, "chore");
+    if (fields_read(chore_fields, chore, &m->chore, err) < 0 ||
+        fields_read(patience_fields, chore, &m->chore.patience, err) < 0)
         return -1;
     return check_machine(m, err);
 }
@@ -129,6 +153,13 @@ static void machine_write(const void *state, json_t *record)
         json_array_append_new(trials, item);
     }
     json_put_new(record, "trials", trials);
+    if (m->chore.due || m->chore.calling) {
+        json_t *chore = json_object();
+
+        fields_write(chore_fields, &m->chore, chore);
+        fields_write(patience_fields, &m->chore.patience, chore);
+        json_put_new(record, "chore", chore);
+    }
 }
 
 static void machine_clear(void *state)
@@ -200,13 +231,13 @@ bool machine_is_provisioning(const struct machine *m)
     return m->status == STATUS_PENDING || m->status == STATUS_RETRYING || m->status == STATUS_STARTED;
 }
 
-bool machine_has_open_trials(const struct machine *m)
+bool machine_is_in_cloud(const struct machine *m)
 {
     machine_each_trial (trial, m) {
         if (trial->stage != STAGE_ENDED)
             return true;
     }
-    return false;
+    return m->file >= FILE_CLAIMING;
 }
 
 /* A call that the former owner committed may have been sent, or may be sent yet. */
@@ -217,6 +248,11 @@ static void doubt_former_calls(struct machine *m)
             continue;
         trial->calling = false;
         trial->resumed = trial->resumed || trial->sent_at;
+        m->doubt = true;
+        m->job->changed = true;
+    }
+    if (m->chore.calling) {
+        m->chore.calling = false;
         m->doubt = true;
         m->job->changed = true;
     }

@@ -72,10 +72,12 @@ static void start_provisioning(struct machine *m, struct site *site, json_t *sto
     m->expires_at = 0;
     m->replaced = 0;
     m->had_user_data = false;
+    m->job->absences = 0;
     job_count(m->job, site, m->status, false);
     remember(m, asker);
     machine_set_status(m, STATUS_PENDING);
     machine_publish(m, asker, STATUS_PENDING, NULL);
+    bootstrap_start(m);
 }
 
 int machine_check_name(struct shard *shard, const char *subject, struct error *err)
@@ -93,6 +95,21 @@ int machine_check_name(struct shard *shard, const char *subject, struct error *e
                      status_name(previous->status), failed ? "; retry it, or destroy it first" : "");
 }
 
+static int check_not_bootstrapped(struct shard *shard, const json_t *request, struct error *err)
+{
+    struct machine *m = request_op(request) == OP_BOOTSTRAP ? controller_open(shard, request) : NULL;
+
+    if (!m)
+        return 0;
+    enum status status = m->status;
+    bool exists = machine_is_provisioning(m) || status == STATUS_DEPLOYED;
+    job_close(m->job);
+    if (exists)
+        return error_set(err, ERR_PERMANENT, "already-bootstrapped", "env %s already has a controller, with status %s",
+                         json_get_text(request, "env"), status_name(status));
+    return 0;
+}
+
 int machine_provision(struct shard *shard, const json_t *request, const json_t *asker, struct error *err)
 {
     char subject[SUBJECT_SIZE];
@@ -101,6 +118,8 @@ int machine_provision(struct shard *shard, const json_t *request, const json_t *
     struct site *site;
     json_t *stored;
 
+    if (check_not_bootstrapped(shard, request, err) < 0)
+        return -1;
     request_subject(request, subject);
     const struct job *previous = index_present_life(shard, subject);
     if (site_choose(shard->engine, request, &site, err) < 0 || machine_check_name(shard, subject, err) < 0 ||
@@ -130,8 +149,7 @@ static int check_retry(const struct machine *m, const json_t *request, struct er
     if (m->had_user_data && !json_object_get(request, "user_data"))
         return error_invalid(err,
                              "user_data: it was dropped when the machine was deployed, so the retry must bring it");
-    if (!text_equal(json_get_text_or(request, "cloud", cloud), cloud) &&
-        (machine_has_open_trials(m) || m->job->calling))
+    if (!text_equal(json_get_text_or(request, "cloud", cloud), cloud) && (machine_is_in_cloud(m) || m->job->calling))
         return error_set(err, ERR_PERMANENT, "conflict",
                          "cloud: the machine may still have an instance on %s, so it cannot move yet", cloud);
     return 0;
@@ -191,6 +209,7 @@ int machine_destroy(struct shard *shard, const json_t *request, const json_t *as
         return -1;
     }
     remember(m, asker);
+    m->keep_file = false;
     if (!already)
         machine_stop(m, asker);
     if (m->status == STATUS_STOPPING && json_get_bool(request, "force"))

@@ -77,14 +77,19 @@ static void plan_failed(struct machine *m, const struct outcome *outcome)
 static void planned(struct machine *m, const struct order *order, const struct outcome *outcome)
 {
     /* Any event since the call began may have ended the provisioning or replaced its request. */
-    if (!machine_is_provisioning(m) || m->seq != order->serial)
+    if (!machine_is_provisioning(m) || m->failing || m->seq != order->serial)
         return;
     if (outcome->failed) {
         plan_failed(m, outcome);
         return;
     }
-    if (!machine_has_open_trials(m))
+    if (!machine_is_in_cloud(m))
         json_replace(&m->account, json_text(m->job->slot.site->account));
+    if (m->file == FILE_VETTING) {
+        m->file = FILE_CLAIMING;
+        job_save(m->job);
+        return;
+    }
     struct trial *trial = machine_add_trial(m, order->attempt.token, STAGE_CREATING);
     trial->number = ++m->attempts;
     trial->plan = json_incref(outcome->result);
@@ -188,7 +193,9 @@ static void follow(struct machine *m, struct trial *trial, const struct instance
     } else if (instance->state == INST_RUNNING && trial->started_at) {
         trial->stage = STAGE_RUNNING;
         trial->due = 0;
-        machine_deploy(m, trial);
+        job_save(m->job);
+        if (m->file == FILE_NONE)
+            machine_deploy(m, trial);
     } else if (!took_too_long(m, trial)) {
         trial->unfinished = stage == STAGE_BOOTING ? 0 : news ? 1 : trial->unfinished + 1;
         trial->due = stage == STAGE_BOOTING ? machine_next_poll(m) : unfinished_due(m->job, trial->unfinished - 1);
@@ -234,47 +241,74 @@ static void polled(struct machine *m, struct trial *trial, const struct outcome 
     trial->due = latest(machine_next_poll(m), job_now(m->job) + outcome->error.retry_after_ms);
 }
 
+static bool note_doubt(struct machine *m, const struct order *order, const struct outcome *outcome)
+{
+    if (!outcome->failed || outcome->error.kind != ERR_OUTCOME_UNKNOWN || !action_changes(order->action))
+        return false;
+    m->doubt = true;
+    job_await_quiet(m->job);
+    return true;
+}
+
 /* Whatever has become of the attempt since the call began, what the call learnt and risked is recorded. */
 static bool note_answer(struct machine *m, struct trial *trial, const struct order *order,
                         const struct outcome *outcome)
 {
     bool news = facts_merge(&trial->facts, outcome->instance.facts);
 
-    if (outcome->failed && outcome->error.kind == ERR_OUTCOME_UNKNOWN && action_changes(order->action)) {
-        trial->resumed = trial->resumed || order->action == ACTION_CREATE;
-        m->doubt = true;
-        job_await_quiet(m->job);
-    }
+    if (note_doubt(m, order, outcome) && order->action == ACTION_CREATE)
+        trial->resumed = true;
     if (news || trial->calling)
         job_save(m->job);
     trial->calling = false;
     return news;
 }
 
-void machine_end_call(struct job *job, const struct order *order, const struct outcome *outcome)
+static void end_trial_call(struct machine *m, struct trial *trial, const struct order *order,
+                           const struct outcome *outcome)
 {
-    struct machine *m = machine_open(job);
-
-    if (order->action == ACTION_PLAN) {
-        planned(m, order, outcome);
-        return;
-    }
-    struct trial *trial = machine_find_trial(m, order->serial);
-    if (!trial)
-        return;
     bool news = note_answer(m, trial, order, outcome);
+    bool looked = order->action == ACTION_POLL || order->action == ACTION_LOOK;
+
     if (order->action == ACTION_CREATE && trial->stage == STAGE_CREATING)
         created(m, trial, outcome, news);
     else if (order->action == ACTION_CREATE && trial->stage == STAGE_UNKNOWN && news)
         trial_abandon(m, trial);
-    else if (order->action == ACTION_POLL && trial->stage == STAGE_BOOTING)
+    else if (looked && trial->stage == STAGE_BOOTING)
         polled(m, trial, outcome, news);
-    else if (order->action == ACTION_POLL && trial->stage == STAGE_GOING)
+    else if (looked && trial->stage == STAGE_GOING)
         machine_polled_going(m, trial, order, outcome);
+    else if (looked && suspicion_need(m, trial) != ACTION_NONE)
+        suspicion_end_call(m, trial, order, outcome);
     else if (order->action == ACTION_DESTROY)
         machine_destroyed(m, trial, order, outcome);
     /* The time of the next poll need not be written down while there is no other call to order it against. */
-    job->changed = job->changed || m->trial_count > 1 || trial->stage != STAGE_BOOTING;
+    if (m->trial_count > 1 || trial->stage != STAGE_BOOTING || m->adoption)
+        m->job->changed = true;
+}
+
+static void end_chore(struct machine *m, const struct order *order, const struct outcome *outcome)
+{
+    note_doubt(m, order, outcome);
+    m->chore.calling = false;
+    job_save(m->job);
+    if (order->action == ACTION_TASK)
+        adoption_end_call(m, order, outcome);
+    else
+        bootstrap_end_call(m, order, outcome);
+}
+
+void machine_end_call(struct job *job, const struct order *order, const struct outcome *outcome)
+{
+    struct machine *m = machine_open(job);
+    struct trial *trial = machine_find_trial(m, order->serial);
+
+    if (order->action == ACTION_PLAN)
+        planned(m, order, outcome);
+    else if (m->chore.calling)
+        end_chore(m, order, outcome);
+    else if (trial)
+        end_trial_call(m, trial, order, outcome);
 }
 
 void machine_blocked(struct job *job, const struct error *why)

@@ -36,27 +36,34 @@ static void say_stuck(struct machine *m, const struct error *err, int64_t due)
     m->due = plan_due ? plan_due : due;
 }
 
-/* Nothing ends an undo but the cloud's word, so even a permanent error is tried again, rarely. */
-static void destroy_failed(struct machine *m, struct trial *trial, const struct outcome *outcome)
+/* Nothing ends a removal but the cloud's word, so even a permanent error is tried again, rarely. */
+int64_t machine_removal_failed(struct machine *m, struct patience *patience, const struct outcome *outcome)
 {
-    const struct cloud *cloud = m->job->slot.site->cloud;
-    struct retry_strategies retry = cloud->retry;
+    struct retry_strategies retry = m->job->slot.site->cloud->retry;
     struct error err = outcome->error;
 
-    if (err.kind == ERR_OUTCOME_UNKNOWN && cloud->provider->resume == RESUME_NEVER && !trial_instance_id(trial)) {
+    if (err.kind != ERR_THROTTLED)
+        err.kind = ERR_TRANSIENT;
+    retry.launch.attempts = NEVER;
+    struct ruling ruling = judge(m->job, &retry, patience, &err, outcome->cloud_paused);
+    bool waiting = err.kind == ERR_THROTTLED || outcome->cloud_paused;
+    if (ruling.announce && (waiting || patience_announce(patience, err.code)))
+        say_stuck(m, &err, ruling.due);
+    return latest(ruling.due, job_now(m->job) + retry.brief.delay_ms);
+}
+
+static void destroy_failed(struct machine *m, struct trial *trial, const struct outcome *outcome)
+{
+    struct error err = outcome->error;
+
+    if (err.kind == ERR_OUTCOME_UNKNOWN && m->job->slot.site->cloud->provider->resume == RESUME_NEVER &&
+        !trial_instance_id(trial)) {
         err.code = "outcome-unknown";
         trial->stage = STAGE_UNKNOWN;
         say_stuck(m, &err, job_now(m->job));
         return;
     }
-    if (err.kind != ERR_THROTTLED)
-        err.kind = ERR_TRANSIENT;
-    retry.launch.attempts = NEVER;
-    struct ruling ruling = judge(m->job, &retry, &trial->patience, &err, outcome->cloud_paused);
-    trial->due = ruling.due;
-    bool waiting = err.kind == ERR_THROTTLED || outcome->cloud_paused;
-    if (ruling.announce && (waiting || patience_announce(&trial->patience, err.code)))
-        say_stuck(m, &err, ruling.due);
+    trial->due = machine_removal_failed(m, &trial->patience, outcome);
 }
 
 void machine_destroyed(struct machine *m, struct trial *trial, const struct order *order, const struct outcome *outcome)

@@ -4,9 +4,17 @@ static const struct {
     const char *name;
     bool changes;
 } actions[ACTION_COUNT] = {
-    [ACTION_NONE] = {"none", false}, [ACTION_PLAN] = {"plan", false},      [ACTION_CREATE] = {"create", true},
-    [ACTION_POLL] = {"poll", false}, [ACTION_DESTROY] = {"destroy", true}, [ACTION_QUERY] = {"query", false},
+    [ACTION_NONE] = {"none", false},
+    [ACTION_PLAN] = {"plan", false},
+    [ACTION_CREATE] = {"create", true},
+    [ACTION_POLL] = {"poll", false},
+    [ACTION_DESTROY] = {"destroy", true},
+    [ACTION_QUERY] = {"query", false},
     [ACTION_TASK] = {"task", true},
+    [ACTION_LOOK] = {"look", false},
+    [ACTION_CLAIM_FILE] = {"claim-file", true},
+    [ACTION_SAVE_FILE] = {"save-file", true},
+    [ACTION_REMOVE_FILE] = {"remove-file", true},
 };
 
 const char *action_name(enum action action)
@@ -46,6 +54,7 @@ void order_clear(struct order *order)
     attempt_copy_clear(&order->attempt);
     attempt_copy_clear(&order->target);
     json_decref(order->avoid);
+    json_decref(order->document);
     json_decref(order->asker);
     *order = (struct order){0};
 }

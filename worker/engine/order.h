@@ -9,9 +9,13 @@ enum action {
     ACTION_PLAN,
     ACTION_CREATE,
     ACTION_POLL, /* May share a call with other polls. */
+    ACTION_LOOK, /* A poll of one instance, which is a direct read. */
     ACTION_DESTROY,
     ACTION_QUERY, /* A task that only reads. */
     ACTION_TASK,
+    ACTION_CLAIM_FILE, /* Gives {"url"}, or {"owner"} if the state file is someone else's. */
+    ACTION_SAVE_FILE,  /* Gives {}, or {"owner"}. */
+    ACTION_REMOVE_FILE,
     ACTION_COUNT
 };
 
@@ -35,8 +39,9 @@ struct order {
     struct attempt_copy attempt; /* For a task, the task's own token, marker, request and facts. */
     struct attempt_copy target;  /* For a task on a machine. */
     json_t *avoid;
-    json_t *asker;  /* For the log. */
-    int64_t serial; /* Which of the machine's attempts this is for. */
+    json_t *document; /* What the state file is to hold. */
+    json_t *asker;    /* For the log. */
+    int64_t serial;   /* Which of the machine's attempts this is for. */
 };
 
 struct outcome {

@@ -3,10 +3,12 @@
 
 #include "common/memory.h"
 #include "common/text.h"
+#include "worker/engine/fanout.h"
 #include "worker/engine/machine.h"
+#include "worker/engine/orphan.h"
 #include "worker/engine/task.h"
 
-static const struct job_kind *const kinds[] = {&machine_kind, &task_kind};
+static const struct job_kind *const kinds[] = {&machine_kind, &task_kind, &fanout_kind, &orphan_kind};
 
 struct shard *shard_new(struct engine *engine, int number)
 {
@@ -99,12 +101,4 @@ void shard_free(struct shard *shard)
     HASH_ITER (hh, shard->jobs, job, next)
         job_free(job);
     free(shard);
-}
-
-void engine_message(struct shard *shard, const json_t *message)
-{
-    struct engine *engine = shard->engine;
-
-    (void)message;
-    engine->effects->report(engine->context, "message", "it is of a kind that this worker does not know");
 }

@@ -57,11 +57,20 @@ static int check_room(const struct engine *engine, const struct site *site, stru
     return 0;
 }
 
-int site_admit(const struct engine *engine, const struct site *site, const json_t *request, json_t **stored,
-               struct error *err)
+json_t *request_to_store(const json_t *request)
 {
     /* These describe the request, not the work. They are kept with the asker. */
     static const char *const not_stored[] = {"id", "uid", "requested_by", "metadata", "reply_to"};
+    json_t *stored = json_overlay(request, NULL);
+
+    for (size_t i = 0; i < COUNT_OF(not_stored); i++)
+        json_object_del(stored, not_stored[i]);
+    return stored;
+}
+
+int site_admit(const struct engine *engine, const struct site *site, const json_t *request, json_t **stored,
+               struct error *err)
+{
     const json_t *options = json_object_get(request, "options");
     json_auto_t *checked = NULL;
 
@@ -69,9 +78,7 @@ int site_admit(const struct engine *engine, const struct site *site, const json_
         return -1;
     if (check_room(engine, site, err) < 0)
         return -1;
-    *stored = json_overlay(request, NULL);
-    for (size_t i = 0; i < COUNT_OF(not_stored); i++)
-        json_object_del(*stored, not_stored[i]);
+    *stored = request_to_store(request);
     json_put_text(*stored, "cloud", site->cloud->name);
     enum op op = request_op(request);
     if (!json_object_get(request, "base") && (op == OP_PROVISION || op == OP_BOOTSTRAP || op == OP_PRECHECK))

@@ -1,6 +1,7 @@
 #include "worker/engine/task.h"
 
 #include "common/json.h"
+#include "common/memory.h"
 #include "common/text.h"
 #include "worker/engine/errand.h"
 #include "worker/engine/machine.h"
@@ -97,6 +98,12 @@ static bool is_supported(const struct cloud *cloud, const json_t *request, struc
 {
     enum op op = request_op(request);
 
+    if (asks_for_controllers(request)) {
+        if (!cloud_has_storage(cloud))
+            error_set(err, ERR_PERMANENT, "not-bootstrapped", "env %s has no controller",
+                      json_get_text(request, "env"));
+        return cloud_has_storage(cloud);
+    }
     if (op != OP_PRECHECK && !task_function(cloud->provider, op)) {
         error_set(err, ERR_PERMANENT, "not-supported", "cloud %s, of type %s, cannot do %s", cloud->name,
                   cloud->provider->type, op_name(op));
@@ -260,10 +267,35 @@ static int describe_target(const struct machine *m, const json_t *request, json_
     return 0;
 }
 
+static int find_controller(struct shard *shard, const json_t *request, json_t **target)
+{
+    struct machine *m = controller_open(shard, request);
+    struct error none;
+
+    if (!m)
+        return 0;
+    if (m->status == STATUS_DEPLOYED)
+        describe_target(m, request, target, &none);
+    job_close(m->job);
+    return 0;
+}
+
+/* This pool's own controller is known without asking the cloud. */
+static void name_controller(struct job *job)
+{
+    const struct task_job *task = job->state;
+    json_t *controller = facts_public(json_object_get(task->target, "facts"), json_object_get(task->target, "plan"));
+    json_auto_t *result = json_pack("{s:[o], s:[]}", "controllers", controller, "missing");
+
+    task_end(job, result, NULL);
+}
+
 static int find_target(struct shard *shard, const json_t *request, json_t **target, struct error *err)
 {
     struct job *job;
 
+    if (asks_for_controllers(request))
+        return find_controller(shard, request, target);
     if (!json_object_get(request, "machine") || request_op(request) == OP_PRECHECK)
         return 0;
     if (machine_lookup(shard, request, &job, err) < 0)
@@ -304,6 +336,24 @@ int task_start(struct shard *shard, const json_t *request, const json_t *asker, 
     job_count(job, site, STATUS_COUNT, true);
     if (request_op(request) == OP_PRECHECK)
         precheck_name(job);
+    else if (asks_for_controllers(request) && target)
+        name_controller(job);
     job_close(job);
     return 0;
+}
+
+bool task_take_facts(struct shard *shard, const char *token, const json_t *facts)
+{
+    auto_free char *key = xasprintf("%s%s", task_kind.prefix, token);
+    struct job *job = job_find(shard, key);
+
+    if (!job || !job->kind)
+        return false;
+    struct task_job *task = job_open(job);
+    if (!task->errand.ended_at && facts_merge(&task->facts, facts)) {
+        task->due = 0;
+        job_save(job);
+    }
+    job_close(job);
+    return true;
 }

@@ -33,6 +33,13 @@ struct call_trip {
     struct outcome *outcomes;
 };
 
+/* Whether the engine could take this outcome to mean that an instance is no more. */
+static bool is_absence(enum action action, const struct outcome *outcome)
+{
+    return !outcome->failed && (action == ACTION_DESTROY || action == ACTION_LOOK) &&
+           outcome->instance.state == INST_NOT_VISIBLE;
+}
+
 /* The time after which a check must have begun to speak for this outcome, or NEVER if it needs none. */
 static int64_t check_needed_since(const struct order *order, const struct outcome *outcome)
 {
@@ -41,8 +48,7 @@ static int64_t check_needed_since(const struct order *order, const struct outcom
     if (kind == ERR_CREDENTIALS || kind == ERR_CLOUD_DOWN)
         return clock_mono_ms();
     /* A cloud that hangs is down too; and "not there" means nothing if a new key has led to another account. */
-    if (kind == ERR_TRANSIENT || kind == ERR_OUTCOME_UNKNOWN ||
-        (!outcome->failed && order->action == ACTION_DESTROY && outcome->instance.state == INST_NOT_VISIBLE))
+    if (kind == ERR_TRANSIENT || kind == ERR_OUTCOME_UNKNOWN || is_absence(order->action, outcome))
         return clock_mono_ms() - FRESH_CHECK_MS;
     return NEVER;
 }
@@ -120,7 +126,7 @@ static void deliver(struct worker *worker, struct call_trip *trip, size_t i, boo
 {
     struct outcome *outcome = &trip->outcomes[i];
 
-    if (unsure && !outcome->failed && trip->action == ACTION_DESTROY && outcome->instance.state == INST_NOT_VISIBLE) {
+    if (unsure && is_absence(trip->action, outcome)) {
         outcome->failed = true;
         error_set(&outcome->error, ERR_TRANSIENT, NULL,
                   "nothing was found, but the cloud's check did not confirm that "

@@ -57,6 +57,8 @@ static int64_t dispatch(struct worker *worker)
     worker_read_clock(worker);
     for (size_t i = 0; i < worker->engine.site_count; i++) {
         again_at = sooner(again_at, station_watch(worker, &worker->stations[i]));
+        again_at = sooner(again_at, station_sweep(worker, &worker->stations[i]));
+        again_at = sooner(again_at, station_collect(worker, &worker->stations[i]));
         again_at = sooner(again_at, station_dispatch(worker, &worker->stations[i]));
     }
     return again_at;
@@ -100,6 +102,8 @@ static int turn(struct worker *worker, int64_t *again_at, struct error *err)
     *again_at = sooner(*again_at, dispatch(worker));
     journal_commit(worker->journal);
     calls_release(worker);
+    for (size_t i = 0; i < worker->engine.site_count; i++)
+        station_acknowledge(worker, &worker->stations[i]);
     follow_shards(worker, journal_count_shards(worker->journal));
     *again_at = more || served ? 0 : sooner(*again_at, timers_next(&worker->timers));
     return 0;

@@ -8,7 +8,9 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/redact.h"
+#include "common/text.h"
 #include "worker/engine/task.h"
+#include "worker/runtime/state_file.h"
 
 /* With a request of 256 KiB, these keep every record and event under the topics' limit. */
 enum { MOST_PLAN_BYTES = 400 << 10, MOST_FACT_BYTES = 64 << 10, MOST_RESULT_BYTES = 700 << 10 };
@@ -21,8 +23,12 @@ enum bucket action_bucket(enum action action)
     case ACTION_DESTROY:
         return BUCKET_DESTROY;
     case ACTION_POLL:
+    case ACTION_LOOK:
         return BUCKET_READ;
     case ACTION_TASK:
+    case ACTION_CLAIM_FILE:
+    case ACTION_SAVE_FILE:
+    case ACTION_REMOVE_FILE:
         return BUCKET_WRITE;
     default:
         return BUCKET_COUNT; /* Plans and queries are mostly answered from caches. */
@@ -151,6 +157,8 @@ static int run_task(struct call *call, const struct order *order, struct outcome
 
     if (op == OP_PRECHECK)
         return precheck(call, order, &outcome->result);
+    if (op == OP_INSPECT && text_equal(json_get_text(own->request, "what"), "controllers"))
+        return state_file_controllers(call, json_get_text(own->request, "env"), &outcome->result);
     int status = task_function(call->cloud->provider, op)(call, &task, &out);
     outcome->result = out.result;
     outcome->instance.facts = out.facts;
@@ -172,6 +180,12 @@ static int run(struct call *call, const struct order *order, struct outcome *out
         return provider->create(call, &attempt, &outcome->instance);
     case ACTION_DESTROY:
         return provider->destroy(call, &attempt, &outcome->instance);
+    case ACTION_CLAIM_FILE:
+        return state_file_claim(call, order->document, &outcome->result);
+    case ACTION_SAVE_FILE:
+        return state_file_save(call, order->document, &outcome->result);
+    case ACTION_REMOVE_FILE:
+        return state_file_remove(call, order->document);
     default:
         return run_task(call, order, outcome);
     }
@@ -179,7 +193,7 @@ static int run(struct call *call, const struct order *order, struct outcome *out
 
 void perform(struct call *call, size_t n, const struct order *orders, struct outcome *outcomes)
 {
-    if (orders->action == ACTION_POLL)
+    if (orders->action == ACTION_POLL || orders->action == ACTION_LOOK)
         poll_all(call, n, orders, outcomes);
     else
         conclude(call, run(call, orders, outcomes), orders, outcomes);

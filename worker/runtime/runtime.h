@@ -36,6 +36,15 @@ struct station {
     bool checking;
     int64_t check_at;
     int64_t check_pause_ms;
+
+    struct sweep sweep; /* The present round. */
+    int sweep_shard;    /* The next that it lists. */
+    bool listing;
+    int64_t list_at;
+
+    bool collecting;
+    int64_t collect_at;
+    struct collection *collected; /* Posted, and waiting for the commit. */
 };
 
 struct seat {
@@ -89,3 +98,13 @@ bool station_take_verdict(struct worker *worker, struct station *station, const 
 void call_stage(struct worker *worker, struct station *station, enum action action, size_t most);
 /* Sends the staged calls whose shards were not dropped in the commit. */
 void calls_release(struct worker *worker);
+
+/* sweeper.c */
+/* Starts the sweep's next listing if it is due. Returns when to come again. */
+int64_t station_sweep(struct worker *worker, struct station *station);
+
+/* collector.c */
+/* Asks the provider for facts that turned up outside any call, if that is due. Returns when to come again. */
+int64_t station_collect(struct worker *worker, struct station *station);
+/* After a commit: tells the provider which of them are now in the log. */
+void station_acknowledge(struct worker *worker, struct station *station);

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/memory.h"
 #include "worker/runtime/runtime.h"
 #include "worker/runtime/watchdog.h"
@@ -47,6 +48,9 @@ static void make_stations(struct worker *worker)
         station->site->cloud = station->cloud;
         station->crew = crew_new(&worker->inbox);
         station->plan_batch = 1;
+        /* Workers that start together then list at different times. */
+        int64_t half = worker->config->worker.sweep_interval_ms / 2;
+        station->list_at = clock_mono_ms() + half + (int64_t)random_below((uint64_t)half);
         probe_init(&station->probe);
     }
 }
@@ -108,6 +112,7 @@ void worker_close(struct worker *worker, int exit_status)
             fflush(NULL);
             _exit(exit_status);
         }
+        station_acknowledge(worker, &worker->stations[i]);
         probe_destroy(&worker->stations[i].probe);
         free(worker->engine.sites[i].account);
     }

@@ -1,0 +1,148 @@
+/* One shard's part in a destroy-env or an adopt.
+ *
+ * The first message is committed with the request's `pending`, so it is ahead of any request that waited for that, and
+ * the machines that it finds are the ones meant. Repeats only ask how those are getting on. In case the first was lost
+ * with its topic, repeats to a shard that has never answered also take machines that are older than the request. */
+#include "common/json.h"
+#include "common/text.h"
+#include "worker/engine/asker.h"
+#include "worker/engine/fanout.h"
+#include "worker/engine/machine.h"
+
+enum { MOST_MESSAGE_BYTES = 200 };
+
+struct part {
+    const json_t *message;
+    const json_t *request;
+    const json_t *asker;
+    int64_t machines; /* Taken up by this message. */
+    int64_t remaining;
+    int64_t failures;
+    json_t *names;
+    json_t *failed;
+};
+
+static json_t *name_of(const struct job *job)
+{
+    char subject[SUBJECT_SIZE];
+
+    key_subject(job->key, subject);
+    return json_text(strchr(subject, '/') + 1);
+}
+
+static void note_remaining(struct part *part, const struct job *job)
+{
+    if (part->remaining++ < MOST_NAMED_BY_SHARD)
+        json_array_append_new(part->names, name_of(job));
+}
+
+static void note_failure(struct part *part, const struct job *job, const json_t *error)
+{
+    char message[MOST_MESSAGE_BYTES];
+
+    /* Every shard's share of the list must fit in one record. */
+    if (part->failures++ > earliest(MOST_NAMED_BY_SHARD, 4 * MOST_NAMED / job_engine(job)->shard_count))
+        return;
+    json_t *brief = json_overlay(error, NULL);
+    text_copy(message, sizeof message, json_get_text_or(error, "message", ""));
+    json_put_text(brief, "message", message);
+    json_array_append_new(part->failed, json_pack("{s:o, s:o}", "machine", name_of(job), "error", brief));
+}
+
+static bool is_unreadable(struct part *part, const struct job *job)
+{
+    struct error err;
+
+    if (job->kind)
+        return false;
+    error_set(&err, ERR_PERMANENT, "unavailable", "it is held: this worker cannot read its record");
+    json_auto_t *error = event_error(&err);
+    note_failure(part, job, error);
+    return true;
+}
+
+static bool is_meant(const struct part *part, const struct machine *m)
+{
+    return json_get_bool(part->message, "first") || m->accepted_at < json_get_int(part->message, "accepted_at");
+}
+
+static void destroy_one(struct job *job, void *context)
+{
+    struct part *part = context;
+
+    if (is_unreadable(part, job) || job->status == STATUS_DESTROYED)
+        return;
+    struct machine *m = machine_open(job);
+    if (!m->stopper && is_meant(part, m)) {
+        json_auto_t *stopper = asker_with_cause(part->asker, NULL, "destroy-env");
+
+        machine_stop(m, stopper);
+        m->keep_file = m->file >= FILE_CLAIMING;
+        part->machines++;
+    }
+    if (m->status == STATUS_STOPPING && is_meant(part, m) && json_get_bool(part->request, "force"))
+        machine_force(m);
+    if (m->status == STATUS_STOPPING && machine_is_in_cloud(m))
+        note_remaining(part, job);
+    job_close(job);
+}
+
+/* The state file says that the environment exists, so it goes last. */
+static void release_state_file(struct shard *shard, const struct part *part)
+{
+    if (!json_get_bool(part->message, "last") || part->remaining != 1)
+        return;
+    struct machine *m = controller_open(shard, part->request);
+    if (!m)
+        return;
+    if (m->keep_file) {
+        m->keep_file = false;
+        job_save(m->job);
+    }
+    job_close(m->job);
+}
+
+static void adopt_one(struct job *job, void *context)
+{
+    struct part *part = context;
+    const char *id = json_get_text(part->asker, "id");
+
+    if (is_unreadable(part, job) || job->status == STATUS_DESTROYED || job->status == STATUS_STOPPING)
+        return;
+    struct machine *m = machine_open(job);
+    if (!text_equal(json_get_text(m->adoption, "id"), id) && is_meant(part, m)) {
+        adoption_start(m, id, json_get_text(part->request, "controller"));
+        adoption_advance(m);
+        part->machines++;
+    }
+    if (text_equal(json_get_text(m->adoption, "id"), id) && !json_get_bool(m->adoption, "done"))
+        note_remaining(part, job);
+    else if (text_equal(json_get_text(m->adoption, "id"), id) && json_object_get(m->adoption, "error"))
+        note_failure(part, job, json_object_get(m->adoption, "error"));
+    job_close(job);
+}
+
+void fanout_do_part(struct shard *shard, const json_t *message)
+{
+    struct engine *engine = shard->engine;
+    struct part part = {
+        .message = message,
+        .request = json_object_get(message, "request"),
+        .asker = json_object_get(message, "asker"),
+        .names = json_array(),
+        .failed = json_array(),
+    };
+    const char *env = json_get_text_or(part.request, "env", "");
+
+    if (request_op(part.request) == OP_DESTROY_ENV) {
+        index_each_machine(shard, env, destroy_one, &part);
+        release_state_file(shard, &part);
+    } else if (request_op(part.request) == OP_ADOPT) {
+        index_each_machine(shard, env, adopt_one, &part);
+    }
+    json_auto_t *answer = json_pack("{s:s, s:s, s:i, s:I, s:{s:I, s:o, s:I, s:o}}", "kind", "answer", "key",
+                                    json_get_text_or(message, "key", ""), "shard", shard->number, "machines",
+                                    (json_int_t)part.machines, "part", "remaining", (json_int_t)part.remaining, "names",
+                                    part.names, "failures", (json_int_t)part.failures, "failed", part.failed);
+    engine->effects->send(engine->context, shard->number, (int)json_get_int(message, "home"), answer);
+}

@@ -1,0 +1,135 @@
+#include "worker/runtime/state_file.h"
+
+#include <stdio.h>
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "schemas/request.h"
+
+enum { FILE_NAME_SIZE = NAME_SIZE + 32 };
+
+struct state_file {
+    const struct storage *storage;
+    char name[FILE_NAME_SIZE];
+};
+
+static int locate(struct call *call, const char *env, struct state_file *file)
+{
+    file->storage = call->cloud->provider->storage;
+    snprintf(file->name, sizeof file->name, "drover-%s-state.json", env);
+    if (!cloud_has_storage(call->cloud))
+        return error_set(&call->error, ERR_PERMANENT, "not-supported", "the cloud's storage is no longer configured");
+    return 0;
+}
+
+/* Leaves *found NULL if there is no file. One that is not JSON reads as an empty object, which is nobody's. */
+static int read_file(struct call *call, const struct state_file *file, json_t **found)
+{
+    auto_free char *body = NULL;
+
+    if (file->storage->read(call, file->name, &body) < 0)
+        return -1;
+    if (body)
+        *found = json_loads(body, 0, NULL);
+    if (body && !*found)
+        *found = json_object();
+    return 0;
+}
+
+static bool is_ours(const json_t *found, const json_t *document)
+{
+    return json_equal(json_object_get(found, "pool"), json_object_get(document, "pool")) &&
+           json_equal(json_object_get(found, "uid"), json_object_get(document, "uid"));
+}
+
+static json_t *owned_by_other(const json_t *found)
+{
+    json_t *result = json_object();
+    auto_free char *owner = xasprintf("request %.128s of pool %.16s", json_get_text_or(found, "request_id", "?"),
+                                      json_get_text_or(found, "pool", "?"));
+
+    json_put_text(result, "owner", owner);
+    return result;
+}
+
+static char *body_of(const json_t *document)
+{
+    auto_buffer body = {0};
+
+    json_write(&body, document);
+    buffer_add_char(&body, '\n');
+    return buffer_take(&body);
+}
+
+int state_file_claim(struct call *call, const json_t *document, json_t **result)
+{
+    auto_free char *body = body_of(document);
+    auto_free char *url = NULL;
+    json_auto_t *found = NULL;
+    struct state_file file;
+    bool existed = false;
+
+    /* It is read back even when it was made just now, since not every cloud's create is atomic. */
+    if (locate(call, json_get_text(document, "env"), &file) < 0 ||
+        file.storage->create(call, file.name, body, &existed) < 0 || read_file(call, &file, &found) < 0)
+        return -1;
+    if (!found)
+        return error_set(&call->error, ERR_TRANSIENT, NULL, "%s was %s, but cannot be read yet", file.name,
+                         existed ? "there" : "created");
+    if (!is_ours(found, document)) {
+        *result = owned_by_other(found);
+        return 0;
+    }
+    if (file.storage->url(call, file.name, &url) < 0)
+        return -1;
+    *result = json_pack("{s:s}", "url", url);
+    return 0;
+}
+
+int state_file_save(struct call *call, const json_t *document, json_t **result)
+{
+    auto_free char *body = body_of(document);
+    json_auto_t *found = NULL;
+    struct state_file file;
+
+    if (locate(call, json_get_text(document, "env"), &file) < 0 || read_file(call, &file, &found) < 0)
+        return -1;
+    if (!found)
+        return error_set(&call->error, ERR_TRANSIENT, NULL, "%s was claimed, but is not there", file.name);
+    if (!is_ours(found, document)) {
+        *result = owned_by_other(found);
+        return 0;
+    }
+    *result = json_object();
+    return file.storage->write(call, file.name, body);
+}
+
+int state_file_remove(struct call *call, const json_t *document)
+{
+    json_auto_t *found = NULL;
+    struct state_file file;
+
+    if (locate(call, json_get_text(document, "env"), &file) < 0 || read_file(call, &file, &found) < 0)
+        return -1;
+    return is_ours(found, document) ? file.storage->remove(call, file.name) : 0;
+}
+
+int state_file_controllers(struct call *call, const char *env, json_t **result)
+{
+    json_auto_t *controllers = json_array();
+    json_auto_t *found = NULL;
+    struct state_file file;
+
+    if (locate(call, env, &file) < 0 || read_file(call, &file, &found) < 0)
+        return -1;
+    json_each_item (id, json_object_get(found, "state-instances")) {
+        json_t *hardware = json_array_get(json_object_get(found, "characteristics"), id_index);
+
+        json_array_append_new(controllers, json_pack("{s:O, s:O*}", "instance_id", id, "hardware", hardware));
+    }
+    if (!json_array_size(controllers))
+        return error_set(&call->error, ERR_PERMANENT, "not-bootstrapped", "env %s has no controller%s", env,
+                         found ? " yet: a bootstrap has claimed it" : "");
+    *result = json_pack("{s:O, s:[]}", "controllers", controllers, "missing");
+    return 0;
+}
