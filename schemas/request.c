@@ -77,7 +77,7 @@ static const struct field {
     {"timeout", field_time_limit, SETTING, ANY_OP & ~ON(DESTROY), 0},
     {"ttl", field_time_limit, SETTING, LAUNCHES, 0},
     {"keep_on_error", value_boolean, SETTING, LAUNCHES, 0},
-    {"force", value_boolean, ARGUMENT, ON(DESTROY), 0},
+    {"force", value_boolean, ARGUMENT, ON(DESTROY) | ON(DESTROY_ENV), 0},
     {"what", field_what, ARGUMENT, ON(INSPECT), ON(INSPECT)},
     {"ids", field_ids, ARGUMENT, ON(INSPECT), 0},
     {"resource", field_resource, ARGUMENT, ON(TAG), 0},
