@@ -48,11 +48,19 @@ int send_outbox(const struct args *args, const struct outbox *outbox, bool wait)
 
 /* request_flags.c */
 
-extern const struct flag naming_flags[];    /* Which machines, and who asks. */
+extern const struct flag naming_flags[];    /* Which machines. */
+extern const struct flag sender_flags[];    /* Who asks, and the request's id. */
+extern const struct flag force_flags[];     /* --force */
+extern const struct flag call_flags[];      /* Which cloud, and how it is called. */
+extern const struct flag deadline_flags[];  /* --request-timeout */
 extern const struct flag uid_flags[];       /* --uid */
 extern const struct flag provision_flags[]; /* What to make. */
 /* Makes one request for each machine that the operands name, with a field for each flag, and sends them. */
 int request_flags_send(const struct args *args, const char *op, bool wait);
+/* These make a single request, of the given fields and one for each flag. */
+int request_flags_add(const struct args *args, const json_t *fields, struct outbox *outbox, struct error *err);
+int request_flags_send_one(const struct args *args, const json_t *fields, bool wait);
+json_t *request_flags_for_env(const struct args *args, const char *op); /* New fields, for an operand [ENV]. */
 
 /* describe.c: events as text for people. All that is appended is safe for a terminal. */
 

@@ -108,17 +108,47 @@ void describe_event(struct buffer *out, const struct drover_event *event, const 
     buffer_add_text(out, buffer_text(&details));
 }
 
+/* An object is spread out as KEY=VALUE, if spread is set. */
+static void add_value(struct buffer *line, const json_t *value, bool spread)
+{
+    const char *gap = "";
+
+    if (json_is_string(value)) {
+        buffer_add_text(line, json_string_value(value));
+    } else if (spread && json_object_size(value) > 0) {
+        json_each_member (key, member, value) {
+            buffer_printf(line, "%s%s=", gap, key);
+            add_value(line, member, false);
+            gap = "  ";
+        }
+    } else {
+        json_write(line, value);
+    }
+}
+
+static void add_line(struct buffer *out, struct buffer *line)
+{
+    text_add_printable(out, line->data);
+    buffer_add_char(out, '\n');
+    buffer_truncate(line, 0);
+}
+
 void describe_result(struct buffer *out, const json_t *fields)
 {
+    auto_buffer line = {0};
+
     json_each_member (key, value, json_object_get(fields, "result")) {
-        auto_buffer line = {0};
-        buffer_printf(&line, "    %s: ", key);
-        if (json_is_string(value))
-            buffer_add_text(&line, json_string_value(value));
-        else
-            json_write(&line, value);
-        text_add_printable(out, line.data);
-        buffer_add_char(out, '\n');
+        buffer_printf(&line, "    %s:", key);
+        if (json_array_size(value) == 0) {
+            buffer_add_char(&line, ' ');
+            add_value(&line, value, false);
+        }
+        add_line(out, &line);
+        json_each_item (item, value) {
+            buffer_add_text(&line, "      ");
+            add_value(&line, item, true);
+            add_line(out, &line);
+        }
     }
 }
 

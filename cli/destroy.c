@@ -1,10 +1,5 @@
 #include "cli/client.h"
 
-static const struct flag destroy_flags[] = {
-    {"force", .help = "End even if the cloud does not confirm; the instance may then be left running"},
-    {0},
-};
-
 static int run(const struct args *args)
 {
     return request_flags_send(args, "destroy", false);
@@ -17,6 +12,6 @@ const struct command destroy_command = {
     .least = 1,
     .most = ANY_NUMBER,
     .details = "A destroy ends only when the cloud confirms that the instance is gone, unless it is forced.\n",
-    .flags = {naming_flags, uid_flags, destroy_flags, wait_flags, timeout_flags, json_flags, pool_flags},
+    .flags = {naming_flags, sender_flags, uid_flags, force_flags, wait_flags, timeout_flags, json_flags, pool_flags},
     .run = run,
 };

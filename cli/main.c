@@ -7,6 +7,11 @@ extern const struct command provision_command;
 extern const struct command destroy_command;
 extern const struct command retry_command;
 extern const struct command precheck_command;
+extern const struct command tag_command;
+extern const struct command inspect_command;
+extern const struct command bootstrap_command;
+extern const struct command adopt_command;
+extern const struct command destroy_env_command;
 extern const struct command submit_command;
 extern const struct command validate_command;
 extern const struct command status_command;
@@ -23,6 +28,11 @@ static const struct command *const commands[] = {
     &destroy_command,
     &retry_command,
     &precheck_command,
+    &tag_command,
+    &inspect_command,
+    &bootstrap_command,
+    &adopt_command,
+    &destroy_env_command,
     &submit_command,
     &validate_command,
     &status_command,

@@ -16,6 +16,10 @@ enum { MOST_MACHINES = 1000000 };
 const struct flag naming_flags[] = {
     {"env", "ENV", .help = "The environment of names that have no ENV/; default \"default\"", .letter = 'e'},
     {"count", "N", .help = "NAME stands for NAME-1 to NAME-N", .letter = 'n'},
+    {0},
+};
+
+const struct flag sender_flags[] = {
     {"id", "ID", .help = "The request's id, which makes sending it again safe; default a random one"},
     {"requested-by", "WHO", .help = "Who asks; default USER@HOST"},
     {"metadata", "JSON", .help = "An object that is echoed on the events"},
@@ -28,8 +32,24 @@ const struct flag uid_flags[] = {
     {0},
 };
 
-const struct flag provision_flags[] = {
+const struct flag force_flags[] = {
+    {"force", .help = "End even if the cloud does not confirm; an instance may then be left running"},
+    {0},
+};
+
+const struct flag call_flags[] = {
     {"cloud", "NAME", .help = "A cloud in the workers' configuration"},
+    {"option", "KEY=VALUE", .help = "A provider's option; a list or an object is written as JSON", .repeats = true},
+    {"retry-policy", "KEY=VALUE", .help = "An override of the launch strategy, such as attempts=1", .repeats = true},
+    {0},
+};
+
+const struct flag deadline_flags[] = {
+    {"request-timeout", "DURATION", .help = "The longest that workers try: the request's `timeout`"},
+    {0},
+};
+
+const struct flag provision_flags[] = {
     {"base", "BASE", .help = "The operating system, such as ubuntu@24.04"},
     {"series", "SERIES", .help = "The same by code name, such as noble"},
     {"constraints", "TEXT", .help = "What the machine needs, such as \"cores=2 mem=4G\"", .repeats = true},
@@ -43,10 +63,7 @@ const struct flag provision_flags[] = {
     {"ssh-key", "KEY", .help = "A public key", .repeats = true},
     {"ssh-key-file", "FILE", .help = "A file of public keys, one a line", .repeats = true},
     {"tag", "KEY=VALUE", .help = "A label", .repeats = true},
-    {"option", "KEY=VALUE", .help = "A provider's option; a list or an object is written as JSON", .repeats = true},
-    {"retry-policy", "KEY=VALUE", .help = "An override of the launch strategy, such as attempts=1", .repeats = true},
     {"deploy-timeout", "DURATION", .help = "The longest wait from started to deployed"},
-    {"request-timeout", "DURATION", .help = "The longest that workers try: the request's `timeout`"},
     {"ttl", "DURATION", .help = "Destroy the machine this long after it is deployed"},
     {"keep-on-error", .help = "End at the first failed instance and leave it running"},
     {0},
@@ -143,6 +160,16 @@ static int put_volume(json_t *request, const char *field, const char *value, str
     return json_array_append_new(container(request, field, json_array()), volume);
 }
 
+static int put_resource(json_t *request, const char *field, const char *value, struct error *err)
+{
+    size_t size = strcspn(value, "=");
+
+    if (!value[size])
+        return error_invalid(err, "must be written TYPE=ID, such as ec2=vol-0abc or load-balancer=web");
+    json_put_new(request, field, json_pack("{s:s%, s:s}", "type", value, size, "id", value + size + 1));
+    return 0;
+}
+
 static int read_text(const char *path, struct buffer *text, struct error *err)
 {
     int status = text_equal(path, "-") ? file_read_fd(STDIN_FILENO, "standard input", REQUEST_MAX_BYTES, text, err)
@@ -188,6 +215,8 @@ static const struct field_row {
     {"metadata", "metadata", put_json},
     {"reply-to", "reply_to", put_text},
     {"uid", "uid", put_text},
+    {"machine", "machine", put_text},
+    {"resource", "resource", put_resource},
     {"force", "force", put_true},
     {"cloud", "cloud", put_text},
     {"base", "base", put_text},
@@ -269,4 +298,27 @@ int request_flags_send(const struct args *args, const char *op, bool wait)
     if (put_flags(args, shared, &err) < 0 || add_machines(args, &outbox, shared, &err) < 0)
         return cli_fail(&err);
     return send_outbox(args, &outbox, wait);
+}
+
+int request_flags_add(const struct args *args, const json_t *fields, struct outbox *outbox, struct error *err)
+{
+    json_auto_t *input = json_overlay(fields, NULL);
+    json_auto_t *request = NULL;
+
+    if (put_flags(args, input, err) < 0 || request_normalise(input, &request, err) < 0)
+        return -1;
+    return outbox_add(outbox, request, err);
+}
+
+int request_flags_send_one(const struct args *args, const json_t *fields, bool wait)
+{
+    auto_outbox outbox = {0};
+    struct error err;
+
+    return request_flags_add(args, fields, &outbox, &err) < 0 ? cli_fail(&err) : send_outbox(args, &outbox, wait);
+}
+
+json_t *request_flags_for_env(const struct args *args, const char *op)
+{
+    return json_pack("{s:s, s:o*}", "op", op, "env", json_text(args->operands[0]));
 }
