@@ -8,6 +8,7 @@
 #include "common/memory.h"
 #include "common/redact.h"
 #include "common/text.h"
+#include "providers/ec2/errors.h"
 #include "providers/shared/cache.h"
 
 #define CACHE_KEY "its credentials"
@@ -182,4 +183,23 @@ void credentials_forget(const struct cloud *cloud, const json_t *refused)
 {
     const struct ec2 *ec2 = cloud->state;
     cache_forget(ec2->credentials, CACHE_KEY, refused);
+}
+
+int credentials_use(struct call *call, credentials_use_fn *use, void *context)
+{
+    json_auto_t *credentials = NULL;
+    if (credentials_get(call, &credentials) < 0)
+        return -1;
+    if (use(call, credentials, context) == 0)
+        return 0;
+    if (!aws_wants_new_credentials(call->error.provider_code))
+        return -1;
+
+    struct error refusal = call->error;
+    json_auto_t *renewed = NULL;
+    credentials_forget(call->cloud, credentials);
+    if (credentials_get(call, &renewed) < 0)
+        return -1;
+    call->error = refusal;
+    return json_equal(credentials, renewed) ? -1 : use(call, renewed, context);
 }

@@ -4,6 +4,7 @@
 #include "common/settings/secret.h"
 #include "providers/provider.h"
 #include "providers/shared/http.h"
+#include "providers/shared/support.h"
 
 enum { EC2_MAX_FILTER_VALUES = 200 };
 
@@ -11,6 +12,9 @@ struct ec2_settings {
     char *region;
     char *endpoint;
     char *sts_endpoint;
+    char *elb_endpoint;
+    char *s3_endpoint;
+    char *state_bucket;
     char *ca_file;
     struct secret *access_key_id;
     struct secret *secret_access_key;
@@ -20,10 +24,10 @@ struct ec2_settings {
     char *metadata_endpoint;
 };
 
-/* An AWS API that takes forms and answers in XML. */
+/* An AWS API. */
 struct aws_service {
-    const char *name; /* As it is signed. */
-    const char *version;
+    const char *name;    /* As it is signed. */
+    const char *version; /* For those that take forms. */
     char *url;
     struct http_url parts;
 };
@@ -32,6 +36,9 @@ struct aws_service {
 struct ec2 {
     struct aws_service compute;
     struct aws_service sts;
+    struct aws_service classic_balancing;
+    struct aws_service balancing;
+    struct aws_service bucket; /* Its URL is state_bucket's, if there is one, and ends with a slash. */
     struct cache *credentials;
     const struct credential_source
         *source;             /* Used only by the fetch of credentials, of which there is one at a time. */
@@ -40,6 +47,7 @@ struct ec2 {
 };
 
 extern const struct provider ec2_provider;
+extern const struct support ec2_support;
 
 /* plan.c. Besides what the engine reads, a plan has image, subnet?, security_groups?, key_name?, spot?, public_ip?,
  * instance_profile?, metadata_hops?, and disks: [{device, size_gib, type?, encrypted?, name?}]. */
@@ -60,3 +68,13 @@ int ec2_destroy(struct call *call, const struct attempt *attempt, struct instanc
 int ec2_list(struct call *call, const json_t *filter, json_t **instances);
 /* Looks by token. Leaves out INST_NOT_VISIBLE if nothing carries it. */
 int ec2_find(struct call *call, const struct attempt *attempt, struct instance *out);
+
+/* tagging.c */
+task_fn ec2_tag;
+int ec2_check_tags(const json_t *tags, struct error *err);
+
+/* subjects.c */
+task_fn ec2_inspect;
+
+/* s3.c */
+extern const struct storage s3_storage;

@@ -37,6 +37,10 @@ static const struct meaning {
     {"InvalidParameterValue", ERR_TRANSIENT, "provider-error", "iamInstanceProfile"},
     {"IDPCommunicationError", .kind = ERR_TRANSIENT},
 
+    /* S3 met another write to the same key, and made no change. */
+    {"ConditionalRequestConflict", .kind = ERR_TRANSIENT},
+    {"OperationAborted", .kind = ERR_TRANSIENT},
+
     {"RequestLimitExceeded", .kind = ERR_THROTTLED},
     {"Throttling", .kind = ERR_THROTTLED},
     {"ThrottlingException", .kind = ERR_THROTTLED},

@@ -144,9 +144,6 @@ static void add_listed(json_t *record, void *context)
         return;
     struct instance instance = {0};
     status_read(record, NULL, &instance);
-    /* A listing reads no networks, and must not seem to say that there are none. */
-    json_object_del(instance.facts, "addresses");
-    json_object_del(instance.facts, "interfaces");
     int state = (int)(status_is(record, "shutting-down") ? INST_GOING : instance.state);
     json_array_append_new(listing->instances, json_pack("{s:o, s:o, s:i, s:s*}", "marker", tags_marker(tags), "facts",
                                                         instance.facts, "state", state, "reason", instance.reason));
@@ -166,5 +163,5 @@ int ec2_list(struct call *call, const json_t *filter, json_t **instances)
         query_filter_value(&query, filters, 1, json_string_value(value));
     }
     *instances = json_array();
-    return describe(call, &query, identity_fields, add_listed, &(struct listing){filter, *instances});
+    return describe(call, &query, listing_fields, add_listed, &(struct listing){filter, *instances});
 }

@@ -1,6 +1,5 @@
 /* Resolves a request into the exact parameters of a launch. */
 #include <string.h>
-#include <strings.h>
 
 #include "common/json.h"
 #include "common/memory.h"
@@ -13,34 +12,14 @@
 #include "providers/shared/user_data.h"
 #include "schemas/arch.h"
 
-enum { MAX_USER_DATA_BYTES = 16384, MAX_TAG_KEY = 128, MAX_TAG_VALUE = 256, MAX_METADATA_HOPS = 64 };
+enum { MAX_USER_DATA_BYTES = 16384, MAX_METADATA_HOPS = 64 };
 
-static const struct support support = {
+const struct support ec2_support = {
     .constraints = (const char *const[]){"arch", "cores", "mem", "root-disk", "root-disk-source", "zones",
                                          "instance-type", "image-id", "instance-role", "allocate-public-ip", NULL},
     .placements = (const char *const[]){"zone", "subnet", NULL},
     .fields = (const char *const[]){"user_data", "ssh_keys", "tags", "volumes", NULL},
 };
-
-static size_t count_characters(const char *text)
-{
-    size_t count = 0;
-    for (; *text; text++)
-        count += (*text & 0xC0) != 0x80;
-    return count;
-}
-
-static int check_tags(const json_t *tags, struct error *err)
-{
-    json_each_member (key, value, tags) {
-        if (strncasecmp(key, "aws:", 4) == 0)
-            return error_invalid(err, "tag \"%s\": EC2 keeps keys that start with aws: for itself", key);
-        if (count_characters(key) > MAX_TAG_KEY || count_characters(json_string_value(value)) > MAX_TAG_VALUE)
-            return error_invalid(err, "tag \"%.60s\": EC2 allows %d characters in a key and %d in a value", key,
-                                 MAX_TAG_KEY, MAX_TAG_VALUE);
-    }
-    return 0;
-}
 
 int ec2_check_options(const json_t *options, struct error *err)
 {
@@ -120,9 +99,10 @@ int ec2_plan(struct call *call, const struct attempt *attempt, const json_t *avo
         .mem_mib = json_integer_value(constraint_get(request, "mem")),
         .spot = json_get_bool(options, "spot"),
     };
-    if (support_check(call->cloud, &support, request, &call->error) < 0 ||
+    if (support_check(call->cloud, &ec2_support, request, &call->error) < 0 ||
         ec2_check_options(options, &call->error) < 0 ||
-        check_tags(json_object_get(request, "tags"), &call->error) < 0 || choose_arch(call, request, &needs.arch) < 0)
+        ec2_check_tags(json_object_get(request, "tags"), &call->error) < 0 ||
+        choose_arch(call, request, &needs.arch) < 0)
         return -1;
 
     json_auto_t *image = NULL;

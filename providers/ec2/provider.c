@@ -16,6 +16,11 @@ static const struct setting setting_rows[] = {
     {"region", SETTING_TEXT, AT(region), .help = "Such as us-east-1.", .required = true},
     {"endpoint", SETTING_TEXT, AT(endpoint), .help = "The URL of EC2, in place of the region's."},
     {"sts_endpoint", SETTING_TEXT, AT(sts_endpoint), .help = "The URL of STS; endpoint, if only that is set."},
+    {"elb_endpoint", SETTING_TEXT, AT(elb_endpoint),
+     .help = "The URL of load balancing; endpoint, if only that is set."},
+    {"s3_endpoint", SETTING_TEXT, AT(s3_endpoint), .help = "The URL of S3; endpoint, if only that is set."},
+    {"state_bucket", SETTING_TEXT, AT(state_bucket),
+     .help = "An S3 bucket in the region, for bootstrap's state files."},
     {"ca_file", SETTING_TEXT, AT(ca_file), .help = "Certificate authorities to trust in place of the system's."},
     {"access_key_id", SETTING_SECRET, AT(access_key_id), .help = "With secret_access_key, the key to sign with."},
     {"secret_access_key", SETTING_SECRET, AT(secret_access_key), .help = "The key's secret."},
@@ -49,6 +54,12 @@ static int check_url(const char *key, const char *text, struct error *err)
     return result < 0 ? error_prefix(err, "%s", key) : 0;
 }
 
+static bool is_bucket_name(const char *name)
+{
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789.-");
+    return !name[length] && length >= 3 && length <= 63;
+}
+
 static int check_settings(const struct ec2_settings *settings, struct error *err)
 {
     const char *region = settings->region;
@@ -62,21 +73,48 @@ static int check_settings(const struct ec2_settings *settings, struct error *err
         return error_invalid(err, "set either profile or access_key_id, not both");
     if (settings->ca_file && access(settings->ca_file, R_OK) < 0)
         return error_invalid(err, "ca_file: cannot read %s: %m", settings->ca_file);
+    if (settings->state_bucket && !is_bucket_name(settings->state_bucket))
+        return error_invalid(err, "state_bucket: \"%s\" is not a bucket's name, such as drover-state",
+                             settings->state_bucket);
     if (check_url("endpoint", settings->endpoint, err) < 0 ||
+        check_url("elb_endpoint", settings->elb_endpoint, err) < 0 ||
+        check_url("s3_endpoint", settings->s3_endpoint, err) < 0 ||
         check_url("sts_endpoint", settings->sts_endpoint, err) < 0)
         return -1;
     return check_url("metadata_endpoint", settings->metadata_endpoint, err);
 }
 
-static int service_open(struct aws_service *service, const char *endpoint, const char *region, struct error *err)
+static char *service_url(const struct aws_service *service, const char *endpoint, const struct ec2_settings *settings)
 {
     const char *domain = "amazonaws.com";
-    if (text_starts(region, "cn-"))
+    if (endpoint || settings->endpoint)
+        return xstrdup(endpoint ? endpoint : settings->endpoint);
+    if (text_starts(settings->region, "cn-"))
         domain = "amazonaws.com.cn";
-    else if (text_starts(region, "eusc-"))
+    else if (text_starts(settings->region, "eusc-"))
         domain = "amazonaws.eu";
-    service->url = endpoint ? xstrdup(endpoint) : xasprintf("https://%s.%s.%s/", service->name, region, domain);
+    return xasprintf("https://%s.%s.%s/", service->name, settings->region, domain);
+}
+
+static int service_open(struct aws_service *service, const char *endpoint, const struct ec2_settings *settings,
+                        struct error *err)
+{
+    service->url = service_url(service, endpoint, settings);
     return http_url_parse(service->url, &service->parts, err);
+}
+
+/* The bucket is in the host name only on AWS itself, and only without a dot, which its certificate would not cover. */
+static int bucket_open(struct aws_service *bucket, const struct ec2_settings *settings, struct error *err)
+{
+    const char *name = settings->state_bucket;
+    if (!name)
+        return 0;
+    auto_free char *s3 = service_url(bucket, settings->s3_endpoint, settings);
+    if (settings->s3_endpoint || settings->endpoint || strchr(name, '.'))
+        bucket->url = xasprintf("%s%s%s/", s3, text_ends(s3, "/") ? "" : "/", name);
+    else
+        bucket->url = xasprintf("https://%s.%s", name, s3 + strlen("https://"));
+    return http_url_parse(bucket->url, &bucket->parts, err);
 }
 
 static void service_close(struct aws_service *service)
@@ -90,6 +128,9 @@ static void ec2_close(struct cloud *cloud)
     struct ec2 *ec2 = cloud->state;
     service_close(&ec2->compute);
     service_close(&ec2->sts);
+    service_close(&ec2->classic_balancing);
+    service_close(&ec2->balancing);
+    service_close(&ec2->bucket);
     cache_free(ec2->credentials);
     cache_free(ec2->catalogue);
     cache_free(ec2->lookups);
@@ -106,14 +147,19 @@ static int ec2_open(struct cloud *cloud, struct error *err)
     *ec2 = (struct ec2){
         .compute = {.name = "ec2", .version = "2016-11-15"},
         .sts = {.name = "sts", .version = "2011-06-15"},
+        .classic_balancing = {.name = "elasticloadbalancing", .version = "2012-06-01"},
+        .balancing = {.name = "elasticloadbalancing", .version = "2015-12-01"},
+        .bucket = {.name = "s3"},
         .credentials = cache_new(),
         .catalogue = cache_new(),
         .lookups = cache_new(),
     };
     cloud->state = ec2;
-    const char *sts_endpoint = settings->sts_endpoint ? settings->sts_endpoint : settings->endpoint;
-    if (service_open(&ec2->compute, settings->endpoint, settings->region, err) == 0 &&
-        service_open(&ec2->sts, sts_endpoint, settings->region, err) == 0)
+    if (service_open(&ec2->compute, settings->endpoint, settings, err) == 0 &&
+        service_open(&ec2->sts, settings->sts_endpoint, settings, err) == 0 &&
+        service_open(&ec2->classic_balancing, settings->elb_endpoint, settings, err) == 0 &&
+        service_open(&ec2->balancing, settings->elb_endpoint, settings, err) == 0 &&
+        bucket_open(&ec2->bucket, settings, err) == 0)
         return 0;
     ec2_close(cloud);
     return -1;
@@ -158,4 +204,7 @@ const struct provider ec2_provider = {
     .poll = ec2_poll,
     .destroy = ec2_destroy,
     .list = ec2_list,
+    .tag = ec2_tag,
+    .inspect = ec2_inspect,
+    .storage = &s3_storage,
 };

@@ -11,7 +11,7 @@
 #include "providers/ec2/errors.h"
 #include "providers/ec2/sigv4.h"
 
-static struct query query_start(const struct aws_service *service, const char *action, enum bucket bucket, bool changes)
+struct query query_start(const struct aws_service *service, const char *action, enum bucket bucket, bool changes)
 {
     struct query query = {.service = service, .action = action, .bucket = bucket, .changes = changes};
     buffer_printf(&query.form, "Action=%s&Version=%s", action, service->version);
@@ -128,23 +128,21 @@ int query_send_as(struct call *call, const struct query *query, const json_t *cr
     return read_reply(call, query, &answer, fields, reply);
 }
 
+struct sending {
+    const struct query *query;
+    const struct xml_field *fields;
+    json_t **reply;
+};
+
+static int send_signed(struct call *call, const json_t *credentials, void *context)
+{
+    const struct sending *sending = context;
+    return query_send_as(call, sending->query, credentials, sending->fields, sending->reply);
+}
+
 int query_send(struct call *call, const struct query *query, const struct xml_field *fields, json_t **reply)
 {
-    json_auto_t *credentials = NULL;
-    if (credentials_get(call, &credentials) < 0)
-        return -1;
-    if (query_send_as(call, query, credentials, fields, reply) == 0)
-        return 0;
-    if (!aws_wants_new_credentials(call->error.provider_code))
-        return -1;
-
-    struct error refusal = call->error;
-    json_auto_t *renewed = NULL;
-    credentials_forget(call->cloud, credentials);
-    if (credentials_get(call, &renewed) < 0)
-        return -1;
-    call->error = refusal;
-    return json_equal(credentials, renewed) ? -1 : query_send_as(call, query, renewed, fields, reply);
+    return credentials_use(call, send_signed, &(struct sending){query, fields, reply});
 }
 
 int query_each(struct call *call, struct query *query, const char *path, const struct xml_field *fields,

@@ -16,6 +16,7 @@ struct query {
 #define auto_query __attribute__((cleanup(query_free))) struct query
 void query_free(struct query *query);
 
+struct query query_start(const struct aws_service *service, const char *action, enum bucket bucket, bool changes);
 struct query query_read(struct call *call, const char *action);
 struct query query_change(struct call *call, const char *action, enum bucket bucket);
 struct query query_sts(struct call *call, const char *action);
@@ -24,8 +25,8 @@ struct query query_sts(struct call *call, const char *action);
 void query_filter(struct query *query, size_t filter, const char *name);
 void query_filter_value(struct query *query, size_t filter, size_t number, const char *value);
 
-/* Signs with the cloud's credentials, and gives the wanted fields of the reply. If AWS refuses credentials that have
- * since been replaced, it sends once more with the new. After a refusal, the error's provider_code is AWS's code. */
+/* Signs with the cloud's credentials, and gives the wanted fields of the reply.
+ * After a refusal, the error's provider_code is AWS's code. */
 int query_send(struct call *call, const struct query *query, const struct xml_field *fields, json_t **reply);
 /* The same with these credentials; with NULL the request is not signed. */
 int query_send_as(struct call *call, const struct query *query, const json_t *credentials,

@@ -24,18 +24,27 @@ static const struct xml_field interface_fields[] = {
 static const struct xml_field disk_fields[] = {{"deviceName", .key = "device"}, {"ebs/volumeId", .key = "id"}, {0}};
 static const struct xml_field tag_fields[] = {{"key", .key = "key"}, {"value", .key = "value"}, {0}};
 
+#define NETWORK_FIELDS                                                                                                 \
+    {"privateDnsName", .key = "dns_name"}, {"privateIpAddress", .key = "private"}, {"ipAddress", .key = "public"},     \
+    {                                                                                                                  \
+        "networkInterfaceSet/item", "interfaces", XML_RECORDS, interface_fields                                        \
+    }
+
 const struct xml_field status_fields[] = {
     BASIC_FIELDS,
-    {"privateDnsName", .key = "dns_name"},
-    {"privateIpAddress", .key = "private"},
-    {"ipAddress", .key = "public"},
-    {"networkInterfaceSet/item", "interfaces", XML_RECORDS, interface_fields},
+    NETWORK_FIELDS,
     {"blockDeviceMapping/item", "disks", XML_RECORDS, disk_fields},
     {0},
 };
 const struct xml_field identity_fields[] = {
     BASIC_FIELDS,
     {"clientToken", .key = "client_token"},
+    {"tagSet/item", "tags", XML_RECORDS, tag_fields},
+    {0},
+};
+const struct xml_field listing_fields[] = {
+    BASIC_FIELDS,
+    NETWORK_FIELDS,
     {"tagSet/item", "tags", XML_RECORDS, tag_fields},
     {0},
 };

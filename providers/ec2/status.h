@@ -8,6 +8,8 @@
 extern const struct xml_field status_fields[];
 /* Who an instance is: id, state, zone, client_token, reason, message, and tags for status_tags. */
 extern const struct xml_field identity_fields[];
+/* For status_read without a plan, and status_tags. */
+extern const struct xml_field listing_fields[];
 
 /* For an instance that should run: INST_BOOTING, INST_RUNNING or INST_FAILED. plan may be NULL. */
 void status_read(const json_t *record, const json_t *plan, struct instance *out);

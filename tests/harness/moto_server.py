@@ -1,6 +1,7 @@
 """moto as an independent EC2: it checks our encoding and parsing, and proves nothing about tokens or delays."""
 
 import logging
+from functools import cached_property
 from http.client import HTTPConnection
 
 import boto3
@@ -17,7 +18,14 @@ class Moto:
         self._server.start()
         self._port = self._server.get_host_and_port()[1]
         self.endpoint = f"http://127.0.0.1:{self._port}"
-        self.ec2 = self.client("ec2")
+
+    @cached_property
+    def ec2(self):
+        return self.client("ec2")
+
+    @cached_property
+    def s3(self):
+        return self.client("s3")
 
     def client(self, service):
         session = boto3.Session(DUMMY_KEY, DUMMY_SECRET, region_name=REGION)

@@ -1,4 +1,5 @@
 from fakes.ec2 import FakeEC2
+from fakes.proxy import Proxy
 from harness.clouds import DUMMY_KEY, DUMMY_SECRET, ec2_cloud
 from providers.adapter import Adapter, Instance
 
@@ -8,7 +9,11 @@ class Cloud(Adapter):
 
     def start(self):
         self.ec2 = self.servers.enter_context(FakeEC2(keys={DUMMY_KEY: DUMMY_SECRET}))
-        return ec2_cloud(self.ec2.url) | {"call_timeout": "5s"}
+        moto = self.fixture("moto_server")
+        moto.s3.create_bucket(Bucket=self.pool.prefix)
+        self.s3 = self.servers.enter_context(Proxy(moto.endpoint))
+        storage = {"s3_endpoint": self.s3.url, "state_bucket": self.pool.prefix}
+        return ec2_cloud(self.ec2.url) | storage | {"call_timeout": "5s"}
 
     def instances(self):
         return [Instance(each.id, each.tags, each.user_data) for each in self.ec2.live_instances()]

@@ -211,7 +211,7 @@ static void tasks_are_answered(void **state)
                   "{'subnets': [{'id': 'subnet-3', 'cidr': '10.3.0.0/16', 'zones': ['sim-c']}], 'missing': []}");
     expect_answer(sim_inspect, "{'what': 'instances', 'machine': 'm'}",
                   "{'instances': [{'instance_id': 'sim-0123456789ab', 'zone': 'sim-c', 'hostname': 'm',"
-                  " 'state': 'unknown'}], 'missing': []}");
+                  " 'state': 'booting'}], 'missing': []}");
     expect_answer(sim_inspect, "{'what': 'instances'}", NULL);
 }
 
