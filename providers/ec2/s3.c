@@ -92,10 +92,10 @@ static int s3_create(struct call *call, const char *name, const char *body, bool
     return *existed ? 0 : result;
 }
 
-/* A missing bucket is a 404 too, so only the code says that there is no such file. */
+/* By the code, since a 404 may be a proxy's. A bucket that is gone holds no file, and must not hold up a destroy. */
 static int unless_missing(const struct call *call, int result)
 {
-    return result < 0 && query_refused(call, "NoSuchKey") ? 0 : result;
+    return result < 0 && (query_refused(call, "NoSuchKey") || query_refused(call, "NoSuchBucket")) ? 0 : result;
 }
 
 static int s3_read(struct call *call, const char *name, char **body)

@@ -109,3 +109,15 @@ def test_moto_reads_a_launch_as_it_was_meant(pool, moto):
         data["device"]: (200, True),
     }
     assert (data["name"], data["id"]) == ("data", volumes[data["device"]]["VolumeId"])
+
+
+def test_moto_accepts_our_signatures_for_s3_and_load_balancing(pool, moto, key):
+    allow_unsigned_calls(moto, "inf")
+    moto.s3.create_bucket(Bucket="state")
+    allow_unsigned_calls(moto, "0")
+    pool.add_cloud("aws", {"state_bucket": "state", "allow_foreign_tags": True})
+    pool.start_worker()
+    assert pool.ask({"op": "bootstrap"})["status"] == "deployed"
+    assert pool.destroy("0")["confirmed"]
+    tagged = pool.ask({"op": "tag", "resource": {"type": "load-balancer", "id": "nowhere"}, "tags": {"a": "b"}})
+    assert tagged["error"]["provider_code"] == "LoadBalancerNotFound"  # It got past the signature.

@@ -1,5 +1,7 @@
 """What the provider suite needs to know of a cloud."""
 
+import email
+import gzip
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -28,6 +30,15 @@ class Instance:
     id: str
     tags: dict[str, str]  # Marks and tags alike, under drover's names for them.
     user_data: bytes = b""  # As cloud-init would get it: out of base64, but perhaps gzipped or multipart.
+
+
+def parts_of(user_data):
+    """The texts that cloud-init would find in it."""
+    data = gzip.decompress(user_data) if user_data.startswith(b"\x1f\x8b") else user_data
+    if not data.lower().startswith((b"content-type:", b"mime-version:")):
+        return [data.decode()]
+    parts = email.message_from_bytes(data).walk()
+    return [part.get_payload(decode=True).decode() for part in parts if not part.is_multipart()]
 
 
 class Adapter:

@@ -1,12 +1,12 @@
 """Users' text arrives intact or is refused by name, and secrets go nowhere but to the cloud."""
 
 import base64
-import email
-import gzip
 import json
 
 import pytest
 import yaml
+
+from providers.adapter import parts_of
 
 AWKWARD = {
     "quotes": 'it\'s "so" \\ `id`',
@@ -17,15 +17,6 @@ AWKWARD = {
 }
 KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f"
 MARKER = "marker-5ecret-0f-the-user-data"
-
-
-def parts_of(user_data):
-    """The texts that cloud-init would find in it."""
-    data = gzip.decompress(user_data) if user_data.startswith(b"\x1f\x8b") else user_data
-    if not data.lower().startswith((b"content-type:", b"mime-version:")):
-        return [data.decode()]
-    parts = email.message_from_bytes(data).walk()
-    return [part.get_payload(decode=True).decode() for part in parts if not part.is_multipart()]
 
 
 def assert_refused(final, *names, codes=("invalid-request", "not-supported")):

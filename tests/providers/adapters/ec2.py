@@ -1,7 +1,13 @@
 from fakes.ec2 import FakeEC2
 from fakes.proxy import Proxy
+from fakes.wire import Reply
 from harness.clouds import DUMMY_KEY, DUMMY_SECRET, ec2_cloud
 from providers.adapter import Adapter, Instance
+
+
+class S3Proxy(Proxy):
+    def render_refusal(self, request, refusal):
+        return Reply(f"<Error><Code>{refusal.code}</Code><Message>{refusal.message}</Message></Error>", refusal.status)
 
 
 class Cloud(Adapter):
@@ -11,7 +17,7 @@ class Cloud(Adapter):
         self.ec2 = self.servers.enter_context(FakeEC2(keys={DUMMY_KEY: DUMMY_SECRET}))
         moto = self.fixture("moto_server")
         moto.s3.create_bucket(Bucket=self.pool.prefix)
-        self.s3 = self.servers.enter_context(Proxy(moto.endpoint))
+        self.s3 = self.servers.enter_context(S3Proxy(moto.endpoint))
         storage = {"s3_endpoint": self.s3.url, "state_bucket": self.pool.prefix}
         return ec2_cloud(self.ec2.url) | storage | {"call_timeout": "5s"}
 
