@@ -28,11 +28,27 @@ static int check_pool(const struct kafka_settings *kafka, struct pool *pool)
     return EXIT_DONE;
 }
 
+/* A passing fault is repeated under `short`, as a worker's call would be. */
+static int probe(struct call *call, char **account)
+{
+    const struct cloud *cloud = call->cloud;
+    int64_t give_up_ms = clock_mono_ms() + cloud->retry.brief.max_duration_ms;
+
+    for (int64_t failures = 1;; failures++) {
+        call->deadline_ms = clock_mono_ms() + cloud->call_timeout_ms;
+        if (cloud->provider->check(call, account) == 0)
+            return 0;
+        if (call->error.kind != ERR_TRANSIENT || clock_mono_ms() >= give_up_ms)
+            return -1;
+        clock_sleep_ms(retry_pause_ms(&cloud->retry.brief, failures, 0));
+    }
+}
+
 static bool check_cloud(struct cloud *cloud)
 {
-    struct call call = {cloud, http_new(), .deadline_ms = clock_mono_ms() + cloud->call_timeout_ms};
+    struct call call = {.cloud = cloud, .http = http_new()};
     auto_free char *account = NULL;
-    bool good = cloud->provider->check(&call, &account) == 0;
+    bool good = probe(&call, &account) == 0;
     auto_free char *detail = good ? xstrdup(account) : xasprintf("%s: %s", call.error.code, call.error.message);
 
     print_line(good, "cloud", cloud->name, detail);

@@ -4,6 +4,7 @@
 // clang-format off
 #define EACH_PROVIDER(X) \
     X(ec2) \
+    X(maas) \
     X(sim)
 // clang-format on
 

@@ -139,12 +139,14 @@ int inspect_answer(struct call *call, const struct task *task, const struct subj
     subject_fn *list = subject_find(subjects, what);
     json_auto_t *items = json_array();
 
-    if (text_equal(what, "capabilities"))
+    if (text_equal(what, "capabilities")) {
         list_capabilities(call->cloud, subjects, items);
-    else if (!list)
+        list = subjects->capabilities;
+    } else if (!list) {
         return error_set(&call->error, ERR_PERMANENT, "not-supported", "what: cloud %s, of type %s, cannot list %s",
                          call->cloud->name, call->cloud->provider->type, what);
-    else if (list(call, task, items) < 0)
+    }
+    if (list && list(call, task, items) < 0)
         return -1;
     out->result = make_result(task, what, items);
     return 0;

@@ -12,6 +12,7 @@ typedef int subject_fn(struct call *, const struct task *, json_t *items);
 /* A subject left NULL is not-supported. `capabilities` follows from the provider's table and this one. */
 struct subjects {
     const struct support *support;
+    subject_fn *capabilities; /* Optional: what the cloud adds of its own. */
     subject_fn *architectures;
     subject_fn *zones;
     subject_fn *spaces;

@@ -1,6 +1,7 @@
 """Entries for `clouds` that lead to servers on loopback."""
 
 from fakes.ec2 import IMAGE, IMAGE_JAMMY, REGION
+from fakes.maas import API_KEY
 
 DUMMY_KEY = "dummy-key"
 DUMMY_SECRET = "dummy-secret"
@@ -22,4 +23,14 @@ def ec2_cloud(endpoint, noble=IMAGE, jammy=IMAGE_JAMMY):
         "max_calls": 4,
         "visibility_window": "2s",
         "rate": NO_RATE_LIMITS,
+    }
+
+
+def maas_cloud(endpoint):
+    return {
+        "type": "maas",
+        "endpoint": endpoint,
+        "api_key": API_KEY,
+        "default_base": "ubuntu@24.04",
+        "call_timeout": "5s",
     }
