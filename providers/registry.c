@@ -5,6 +5,7 @@
 #define EACH_PROVIDER(X) \
     X(ec2) \
     X(maas) \
+    X(openstack) \
     X(sim)
 // clang-format on
 

@@ -33,6 +33,16 @@ SYSTEM_NEEDS='
 curl                  command curl
 wget                  command wget
 kcat                  command kcat'
+OPENSTACK_NEEDS='
+python3-keystone      package python3-keystone
+python3-glance        package python3-glance
+python3-placement     package python3-placement
+python3-neutron       package python3-neutron
+python3-nova          package python3-nova
+python3-cinder        package python3-cinder
+python3-swift         package python3-swift
+openssl               command openssl
+util-linux            command setpriv'
 LINT_NEEDS='
 git                   command git
 clang-format          command clang-format
@@ -58,6 +68,7 @@ have() {
     command) command -v "$2" ;;
     library) pkg-config --exists "$2" ;;
     header) cc -E -x c -include "$2" /dev/null ;;
+    package) [[ $(dpkg-query -W -f '${db:Status-Status}' "$2") == installed ]] ;;
     module) python3 -c "import $2" ;;
     esac >/dev/null 2>&1
 }
@@ -69,10 +80,10 @@ missing_packages() {
     done
 }
 
-# need build|unit|kafka|python|system|lint...
+# need build|unit|kafka|python|system|lint|openstack...
 need() {
     local -A groups=([build]=$BUILD_NEEDS [unit]=$UNIT_NEEDS [kafka]=$KAFKA_NEEDS [python]=$PYTHON_NEEDS
-        [system]=$SYSTEM_NEEDS [lint]=$LINT_NEEDS)
+        [system]=$SYSTEM_NEEDS [lint]=$LINT_NEEDS [openstack]=$OPENSTACK_NEEDS)
     local group lines=() missing sudo=()
     for group; do
         lines+=("${groups[$group]}")
