@@ -1,6 +1,8 @@
+import os
 import time
 
-PATIENCE = 60  # Seconds. Only a failing test waits this long, so it is generous.
+# Seconds. Only a failing test waits this long, so it is generous.
+PATIENCE = int(os.environ.get("DROVER_TEST_PATIENCE", 60))
 
 
 def wait_for(probe, what, *, timeout=PATIENCE, pause=lambda: time.sleep(0.05)):
