@@ -3,6 +3,7 @@
 /* One line a cloud: X(name) stands for the `name_provider` that providers/name/ defines. */
 // clang-format off
 #define EACH_PROVIDER(X) \
+    X(azure) \
     X(ec2) \
     X(maas) \
     X(openstack) \

@@ -1,0 +1,1 @@
+drover_library(drover_provider_azure LINK drover_providers_shared)

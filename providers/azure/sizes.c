@@ -1,0 +1,149 @@
+/* Chooses a machine's size and zone. A VM that is in no zone has the location's name as its zone. */
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "providers/azure/arm.h"
+#include "providers/shared/spread.h"
+#include "providers/shared/support.h"
+#include "schemas/constraints.h"
+
+enum { MOST_CANDIDATES = 3 };
+
+struct search {
+    const json_t *request;
+    const json_t *plan;
+    const char *arch;
+    const char *location;
+    const json_t *catalogue;
+};
+
+/* What the size lacks, or NULL. */
+static const char *shortfall(const struct search *search, const json_t *size)
+{
+    const json_t *wanted = json_object_get(search->request, "constraints");
+    if (!text_equal(json_get_text(size, "arch"), search->arch))
+        return "is of another architecture";
+    if (json_get_int(size, "cores") < json_get_int(wanted, "cores"))
+        return "has too few cores";
+    if (json_get_int(size, "mem_mib") < json_get_int(wanted, "mem"))
+        return "has too little memory";
+    if (json_get_int(size, "data_disks") < (int64_t)json_array_size(json_object_get(search->plan, "volumes")))
+        return "takes too few data disks";
+    if (json_get_bool(search->plan, "premium") && !json_get_bool(size, "premium"))
+        return "takes no premium disks";
+    if (json_get_bool(search->plan, "spot") && !json_get_bool(size, "spot"))
+        return "is not sold as spot";
+    return NULL;
+}
+
+static bool permits(const json_t *request, const char *zone)
+{
+    struct placement placement = request_placement(request);
+    const json_t *zones = constraint_get(request, "zones");
+    return placement.kind == PLACE_ZONE ? text_equal(placement.value, zone) : !zones || json_has_text(zones, zone);
+}
+
+static bool in_permitted_zone(const json_t *request, const json_t *size)
+{
+    json_each_item (zone, json_object_get(size, "zones"))
+        if (permits(request, json_string_value(zone)))
+            return true;
+    return false;
+}
+
+/* A new array: the best size, then stand-ins with the same memory. */
+static json_t *shortlist(const struct search *search, bool zonal)
+{
+    const char *named = json_string_value(constraint_get(search->request, "instance-type"));
+    json_t *list = json_array();
+    json_each_item (size, json_object_get(search->catalogue, "sizes")) {
+        bool eligible = named ? arm_same(json_get_text(size, "instance_type"), named) : json_get_bool(size, "ordinary");
+        bool reachable = zonal ? in_permitted_zone(search->request, size) : permits(search->request, search->location);
+        if (!eligible || !reachable || shortfall(search, size))
+            continue;
+        const json_t *best = json_array_get(list, 0);
+        if (json_array_size(list) == MOST_CANDIDATES ||
+            (best && json_get_int(size, "mem_mib") != json_get_int(best, "mem_mib")))
+            break;
+        json_array_append(list, size);
+    }
+    return list;
+}
+
+static void record_choice(const struct search *search, const json_t *size, const struct offer *offer, json_t *plan)
+{
+    json_t *body = json_object_get(plan, "body");
+    json_put_text(plan, "zone", offer->zone);
+    json_put_text(plan, "place", offer->place);
+    json_put_new(plan, "hardware",
+                 json_pack("{s:s, s:O, s:O, s:O}", "arch", search->arch, "cores", json_object_get(size, "cores"),
+                           "mem_mib", json_object_get(size, "mem_mib"), "instance_type",
+                           json_object_get(size, "instance_type")));
+    json_put_new(json_object_get(body, "properties"), "hardwareProfile",
+                 json_pack("{s:O}", "vmSize", json_object_get(size, "instance_type")));
+    if (!text_equal(offer->zone, search->location))
+        json_put_new(body, "zones", json_pack("[s]", offer->zone));
+}
+
+/* A NULL size is offered nowhere. */
+static int place_size(struct call *call, const struct attempt *attempt, const json_t *avoid,
+                      const struct search *search, const json_t *size, bool zonal, json_t *plan)
+{
+    json_auto_t *zones = json_copy(json_object_get(search->catalogue, "zones"));
+    json_auto_t *places = json_object();
+    json_array_append_new(zones, json_text(search->location));
+    auto_free struct offer *offers = xcalloc(json_array_size(zones), sizeof *offers);
+    json_each_item (zone, zones) {
+        const char *name = json_string_value(zone);
+        if (size && (zonal ? json_has_text(json_object_get(size, "zones"), name) : text_equal(name, search->location)))
+            json_put_new(places, name, json_sprintf("%s/%s", name, json_get_text(size, "instance_type")));
+        offers[zone_index] = (struct offer){name, json_get_text(places, name)};
+    }
+    size_t chosen;
+    if (spread_choose(call, attempt, avoid, json_array_size(zones), offers, &chosen) < 0)
+        return -1;
+    record_choice(search, size, &offers[chosen], plan);
+    return 0;
+}
+
+static int fail_nothing_fits(const struct search *search, struct error *err)
+{
+    const char *named = json_string_value(constraint_get(search->request, "instance-type"));
+    const json_t *size = azure_size_named(search->catalogue, named);
+    if (named && !size)
+        return error_invalid(err, "instance-type: Azure offers this subscription no size \"%s\" in %s", named,
+                             search->location);
+    if (size && shortfall(search, size))
+        return error_invalid(err, "instance-type: size %s %s", named, shortfall(search, size));
+    if (size)
+        return error_set(err, ERR_PERMANENT, "no-capacity", "size %s is not offered in the zones asked for", named);
+    auto_buffer wanted = {0};
+    constraints_format(&wanted, json_object_get(search->request, "constraints"));
+    return error_set(err, ERR_PERMANENT, "no-capacity",
+                     "no general-purpose size in %s meets the request (%s); name one with instance-type",
+                     search->location, wanted.size ? wanted.data : "no constraints");
+}
+
+int azure_plan_size(struct call *call, const struct attempt *attempt, const json_t *avoid, const char *arch,
+                    json_t *plan)
+{
+    const struct azure_settings *settings = call->cloud->settings;
+    json_auto_t *catalogue = NULL;
+    if (azure_catalogue(call, &catalogue) < 0)
+        return -1;
+    struct search search = {attempt->request, plan, arch, settings->location, catalogue};
+    json_auto_t *in_zones = shortlist(&search, true);
+    bool zonal = json_array_size(in_zones) > 0;
+    json_auto_t *sizes = zonal ? json_incref(in_zones) : shortlist(&search, false);
+
+    /* Every zone is tried with one size before any is tried with the next. With no size at all, one round still tells
+     * an unknown zone from a known one. */
+    for (size_t i = 0; i == 0 || i < json_array_size(sizes); i++) {
+        if (place_size(call, attempt, avoid, &search, json_array_get(sizes, i), zonal, plan) == 0)
+            return 0;
+        if (call->error.kind != ERR_NO_CAPACITY)
+            return -1;
+    }
+    return json_array_size(sizes) > 0 ? -1 : fail_nothing_fits(&search, &call->error);
+}

@@ -1,0 +1,88 @@
+/* `tag` and `inspect`. */
+#include "common/json.h"
+#include "common/memory.h"
+#include "providers/azure/vm.h"
+#include "providers/shared/inspect.h"
+#include "providers/shared/tags.h"
+
+/* A PATCH of the VM itself would replace the whole set. */
+static int merge_tags(struct call *call, const void *vm_id, const json_t *changed)
+{
+    auto_free char *id = xasprintf("%s/providers/Microsoft.Resources/tags/default", (const char *)vm_id);
+    json_auto_t *body = json_pack("{s:s, s:{s:O}}", "operation", "Merge", "properties", "tags", changed);
+    auto_arm_reply reply = {0};
+    return arm_send(call, &(struct arm_request){"PATCH", id, RESOURCES_API, .body = body}, &reply);
+}
+
+int azure_tag(struct call *call, const struct task *task, struct task_outcome *out)
+{
+    const json_t *wanted = json_object_get(task->request, "tags");
+    json_auto_t *vm = NULL;
+    if (tags_need_machine(call, task) < 0 || azure_check_tags(wanted, &call->error) < 0 ||
+        vm_find(call, task->machine, &vm) < 0)
+        return -1;
+    if (!vm)
+        return error_set(&call->error, ERR_PERMANENT, "conflict", "VM %s is not there", vm_name(task->machine));
+    if (vm_check_owner(vm, task->machine, &call->error) < 0)
+        return -1;
+
+    json_auto_t *present = json_object(); /* Under the request's spelling of each key. */
+    json_each_member (key, value, json_object_get(vm, "tags"))
+        json_each_member (asked, its_value, wanted)
+            if (arm_same(key, asked))
+                json_put(present, asked, value);
+    auto_free char *id = arm_id(call->cloud, VM_TYPE, vm_name(task->machine));
+    return tags_apply(call, task, present, merge_tags, id, out);
+}
+
+static bool some_size_has(const json_t *catalogue, const char *key, const char *text)
+{
+    json_each_item (size, json_object_get(catalogue, "sizes"))
+        if (arm_same(json_get_text(size, key), text) || json_has_text(json_object_get(size, key), text))
+            return true;
+    return false;
+}
+
+static int list_architectures(struct call *call, const struct task *task, json_t *items)
+{
+    static const char *const known[] = {"amd64", "arm64"};
+    json_auto_t *catalogue = NULL;
+    int result = azure_catalogue(call, &catalogue);
+    (void)task;
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (some_size_has(catalogue, "arch", known[i]))
+            json_array_append_new(items, json_string(known[i]));
+    return result;
+}
+
+static int list_zones(struct call *call, const struct task *task, json_t *items)
+{
+    json_auto_t *catalogue = NULL;
+    int result = azure_catalogue(call, &catalogue);
+    (void)task;
+    json_each_item (zone, json_object_get(catalogue, "zones"))
+        json_array_append_new(items, json_pack("{s:O, s:b}", "name", zone, "available",
+                                               some_size_has(catalogue, "zones", json_string_value(zone))));
+    return result;
+}
+
+/* Those of the network that the options name; or the machine's own, which can be in another. */
+static int list_subnets(struct call *call, const struct task *task, json_t *items)
+{
+    const char *own = task->machine ? json_get_text(task->machine->plan, "subnet") : NULL;
+    json_auto_t *subnets = NULL;
+    if (azure_subnets(call, own ? own : json_string_value(json_get_path(task->request, "options.subnet")), &subnets) <
+        0)
+        return -1;
+    json_each_item (subnet, subnets)
+        if (!own || arm_same(own, json_get_text(subnet, "id")))
+            json_array_append(items, subnet);
+    return 0;
+}
+
+int azure_inspect(struct call *call, const struct task *task, struct task_outcome *out)
+{
+    static const struct subjects subjects = {&azure_support, list_architectures, list_zones, .subnets = list_subnets,
+                                             .instances = inspect_instances};
+    return inspect_answer(call, task, &subjects, out);
+}

@@ -1,0 +1,4 @@
+from ..process import serve
+from .fake import FakeAzure
+
+serve(FakeAzure)

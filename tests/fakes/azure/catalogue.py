@@ -1,0 +1,85 @@
+"""What the subscription has before any test begins."""
+
+from typing import Any
+
+Json = dict[str, Any]
+
+SUBSCRIPTION = "00000000-0000-0000-0000-00000000000a"
+GROUP = "Drover-Machines"
+GROUP_ID = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/{GROUP}"
+LOCATION = "westeurope"
+ZONES = ["1", "2", "3"]
+NETWORK_ID = f"{GROUP_ID}/providers/Microsoft.Network/virtualNetworks/main"
+SUBNETS = {"default": "10.0.0.0/16", "backend": "10.1.0.0/16"}
+IMAGE = "Canonical:ubuntu-24_04-lts:server:latest"
+IMAGE_ARM64 = "Canonical:ubuntu-24_04-lts:server-arm64:latest"
+IMAGE_GIB = 30
+
+# Name: cores, GiB, data disks, and the capabilities that differ from the usual.
+SIZES: dict[str, tuple[int, float, int, dict[str, str]]] = {
+    "Standard_D4s_v5": (4, 16, 8, {}),
+    "Standard_D2ds_v5": (2, 8, 4, {}),
+    "Standard_D2s_v6": (2, 8, 4, {"DiskControllerTypes": "NVMe"}),
+    "Standard_D2s_v5": (2, 8, 4, {}),
+    "Standard_D2s_v4": (2, 8, 4, {}),
+    "Standard_D2_v5": (2, 8, 4, {"PremiumIO": "False"}),
+    "Standard_D2ps_v5": (2, 8, 4, {"CpuArchitectureType": "Arm64"}),
+    "Standard_D1_v2": (1, 3.5, 4, {"HyperVGenerations": "V1"}),
+    "Standard_DC1s_v2": (1, 4, 1, {}),
+    "Standard_B1ls": (1, 0.5, 2, {"LowPriorityCapable": "False"}),
+    "Standard_B1s": (1, 1, 2, {"LowPriorityCapable": "False"}),
+    "Standard_B2s": (2, 4, 4, {"LowPriorityCapable": "False"}),
+    "Standard_E8-2s_v5": (8, 64, 16, {"vCPUsAvailable": "2"}),
+}
+CLOSED_SIZES = ["Standard_B1ls"]
+CLOSED_ZONES = {"Standard_D4s_v5": ["1", "3"]}
+
+
+def _restrictions(name: str) -> list[Json]:
+    if name not in CLOSED_SIZES and name not in CLOSED_ZONES:
+        return []
+    zones = {"zones": CLOSED_ZONES[name]} if name in CLOSED_ZONES else {}
+    return [
+        {
+            "type": "Zone" if zones else "Location",
+            "values": [LOCATION],
+            "restrictionInfo": {"locations": [LOCATION], **zones},
+            "reasonCode": "NotAvailableForSubscription",
+        }
+    ]
+
+
+def skus(zones: list[str]) -> list[Json]:
+    where = {"locations": [LOCATION], "locationInfo": [{"location": "WestEurope", "zones": zones[::-1]}]}
+    found: list[Json] = [{"resourceType": "disks", "name": "Premium_LRS", **where}]
+    for name, (cores, memory, disks, unusual) in SIZES.items():
+        usual = {
+            "HyperVGenerations": "V1,V2",
+            "CpuArchitectureType": "x64",
+            "PremiumIO": "True",
+            "LowPriorityCapable": "True",
+        }
+        has = {"vCPUs": cores, "MemoryGB": memory, "MaxDataDiskCount": disks, **usual, **unusual}
+        capabilities = [{"name": key, "value": str(value)} for key, value in has.items()]
+        found.append(
+            {
+                "resourceType": "virtualMachines",
+                "name": name,
+                "capabilities": capabilities,
+                "restrictions": _restrictions(name),
+                **where,
+            }
+        )
+    return found
+
+
+def subnets() -> list[Json]:
+    """Azure gives a subnet's range in either of two fields."""
+    return [
+        {
+            "id": f"{NETWORK_ID}/subnets/{name}",
+            "name": name,
+            "properties": {"addressPrefix": cidr} if name == "default" else {"addressPrefixes": [cidr]},
+        }
+        for name, cidr in SUBNETS.items()
+    ]
