@@ -82,6 +82,18 @@ def pool(request, broker, drover, freezer, servers):
         pool.close()
 
 
+@pytest.fixture
+def second_pool(broker, drover, freezer, servers, tmp_path):
+    """Another pool on the same broker, with no clouds yet."""
+    (tmp_path / "second").mkdir()
+    pool = Pool(broker, Drover(drover.binary, tmp_path / "second"), freezer)
+    yield pool
+    try:
+        pool.verify()
+    finally:
+        pool.close()
+
+
 @pytest.fixture(scope="session")
 def moto_server():
     from harness.moto_server import Moto  # Slow to import, and most test processes never need it.

@@ -49,6 +49,7 @@ class Adapter:
 
     cannot: dict[str, str] = {}
     secrets: tuple[str, ...] = ()  # The credentials among the settings; no event or log may hold them.
+    atomic_claim = False  # Whether its storage has a true conditional create, which decides races between pools.
 
     def __init__(self, pool, servers, fixture):
         """Enter servers and clean-ups in `servers`, an ExitStack that outlives the workers. `fixture(name)` gets

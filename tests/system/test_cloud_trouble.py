@@ -116,3 +116,36 @@ def test_failing_polls_fail_no_machine(pool, ec2):
     ec2.finish_boot()
     assert request.wait_for_final_event()["status"] == "deployed"
     assert len(ec2.instances()) == 1
+
+
+def test_a_destroy_on_a_paused_cloud_is_told_why_it_waits(pool, ec2):
+    ec2.configure(boot_time=3600)
+    pool.start_worker()
+    provision = pool.submit({"machine": "web-1"})
+    provision.wait_for("started")
+    ec2.revoke_key()
+    provision.wait_for("retrying")
+    destroy = pool.submit({"op": "destroy", "machine": "web-1"})
+    assert destroy.wait_for("retrying")["error"]["code"] == "credentials"
+    ec2.restore_key()
+    assert destroy.wait_for_final_event()["confirmed"]
+
+
+def test_the_next_attempt_waits_for_an_instance_that_may_be_invisible(pool, ec2):
+    pool.add_cloud("aws", {"visibility_window": "10m", "call_timeout": "2s"})
+    ec2.configure(visibility_delay=4)
+    ec2.drop_next_reply("RunInstances")
+    ec2.fail_next("RunInstances", "InsufficientInstanceCapacity")
+    pool.start_worker()
+    final = pool.deploy("web-1")
+    assert ec2.machines_in_use() == [final["instance_id"]]
+    launches = [number for number, call in enumerate(ec2.requests()) if call.action == "RunInstances"]
+    (termination,) = [number for number, call in enumerate(ec2.requests()) if call.action == "TerminateInstances"]
+    assert termination < launches[-1]
+
+
+def test_keep_on_error_keeps_an_instance_that_failed_on_quota(pool):
+    pool.start_worker()
+    options = {"fail": "boot", "fail_kind": "quota"}
+    final = pool.ask({"machine": "web-1", "keep_on_error": True, "options": options})
+    assert (final["error"]["code"], final["cleanup"]) == ("quota", "kept")

@@ -38,6 +38,7 @@ struct job_slot {
     enum action want;  /* From want_at on, pass the job to engine_begin_call when there is room for this call. */
     int64_t want_at;
     int64_t wake_at; /* At this time, pass it to engine_wake. */
+    bool told;       /* engine_blocked has nothing more to say. */
 
     /* The caller's own; zeroed at first. */
     struct job_slot *prev;

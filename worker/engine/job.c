@@ -249,7 +249,7 @@ bool engine_begin_call(struct job_slot *slot, struct order *order)
         *order = (struct order){.action = offered};
         job->kind->begin_call(job, order);
         job->calling = true;
-        job->told = false;
+        slot->told = false;
     }
     job_close(job);
     return wanted;
@@ -269,9 +269,9 @@ void engine_blocked(struct job_slot *slot, const struct error *why)
 {
     struct job *job = (struct job *)slot;
 
-    if (job->told)
+    if (slot->told)
         return;
-    job->told = true;
+    slot->told = true;
     job_open(job);
     job->kind->blocked(job, why);
     job_close(job);

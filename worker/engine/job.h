@@ -57,7 +57,6 @@ struct job {
     bool unfinished;
     bool held;
     bool calling;
-    bool told;    /* engine_blocked has nothing more to say until the next call. */
     bool changed; /* state differs from record, */
     bool unsaved; /* and in a way that the log must hold. */
     char key[];

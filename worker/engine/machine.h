@@ -19,7 +19,7 @@ enum stage {
     STAGE_KEPT,    /* Failed or lost, and left as it is until a retry or a destroy. */
     STAGE_UNDOING, /* The next attempt waits for this one. */
     STAGE_GOING,
-    STAGE_UNSEEN,  /* Nothing was found, but an instance could still become visible. */
+    STAGE_UNSEEN,  /* It was going, and destroy must confirm that nothing is left. */
     STAGE_UNKNOWN, /* The cloud cannot tell whether there is an instance. Only late facts move it on. */
     STAGE_ENDED,   /* Its token is kept as evidence for the sweep. */
     STAGE_COUNT

@@ -67,6 +67,7 @@ static void end_provisioning(struct machine *m, enum status status)
         m->file = FILE_NONE;
     m->chore = (struct chore){.calling = m->chore.calling};
     m->patience = (struct patience){0};
+    m->job->slot.told = false; /* Whoever asks next has not been told of a pause. */
     m->deadline = 0;
     m->due = 0;
     machine_set_status(m, status);

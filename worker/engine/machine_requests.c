@@ -73,6 +73,7 @@ static void start_provisioning(struct machine *m, struct site *site, json_t *sto
     m->replaced = 0;
     m->had_user_data = false;
     m->job->absences = 0;
+    m->job->slot.told = false;
     job_count(m->job, site, m->status, false);
     remember(m, asker);
     machine_set_status(m, STATUS_PENDING);

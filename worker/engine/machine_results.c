@@ -113,11 +113,11 @@ static void instance_failed(struct machine *m, struct trial *trial, const struct
 {
     struct retry_strategies retry = strategies_for(m->job, m->request);
     struct ruling ruling = {RULING_ELSEWHERE, job_now(m->job), true};
+    bool keeps = json_get_bool(m->request, "keep_on_error");
 
-    if (cause->kind == ERR_QUOTA) {
+    if (cause->kind == ERR_QUOTA && !keeps) {
         ruling = judge_launch(m, cause, false);
-    } else if (cause->kind == ERR_PERMANENT || json_get_bool(m->request, "keep_on_error") ||
-               m->replaced >= retry.launch.replacements) {
+    } else if (cause->kind == ERR_PERMANENT || keeps || m->replaced >= retry.launch.replacements) {
         machine_fail(m, cause);
         return;
     } else {

@@ -22,7 +22,7 @@ static void found_nothing(struct machine *m, struct trial *trial)
     }
     /* The longer it has been absent, the rarer the looks. */
     int64_t pause = latest(cloud->retry.lengthy.delay_ms, (now - trial->sent_at) / 4);
-    look_again(trial, trial_instance_id(trial) ? STAGE_UNDOING : STAGE_UNSEEN, earliest(now + pause, visible_at));
+    look_again(trial, trial->stage, earliest(now + pause, visible_at));
 }
 
 static void say_stuck(struct machine *m, const struct error *err, int64_t due)

@@ -7,7 +7,13 @@
 #include "common/text.h"
 #include "worker/journal/writer.h"
 
-enum { FULL_RECORDS = 10000, FULL_BYTES = 6 << 20, RETRY_PAUSE_MS = 20, REPLY_PENALTY_MS = 30000 };
+enum {
+    FULL_RECORDS = 10000,
+    FULL_BYTES = 6 << 20,
+    RETRY_PAUSE_MS = 20,
+    LONGEST_PAUSE_MS = 500,
+    BROKEN_TOPIC_MS = 30000
+};
 
 bool journal_batch_is_full(const struct journal *journal)
 {
@@ -25,9 +31,10 @@ static void add_offsets(const struct journal *journal, int shard, rd_kafka_topic
         bool is_fence = cursor->partition == shard && text_equal(cursor->topic, requests);
 
         if (is_fence && cursor->next)
-            fence = cursor->next;
+            fence = cursor_position(cursor);
         else if (cursor->next && cursor->mode == CURSOR_READING)
-            rd_kafka_topic_partition_list_add(offsets, cursor->topic, cursor->partition)->offset = cursor->next;
+            rd_kafka_topic_partition_list_add(offsets, cursor->topic, cursor->partition)->offset =
+                cursor_position(cursor);
     }
     /* Always a real offset, though nothing was read: without one the group is not asked, and nothing is fenced. */
     rd_kafka_topic_partition_list_add(offsets, requests, shard)->offset = fence;
@@ -70,16 +77,15 @@ static enum transaction_result try_commit(struct journal *journal)
     return result;
 }
 
-static void drop_broken_replies(struct journal *journal)
+static void drop_broken_copies(struct journal *journal)
 {
-    for (int topic = TOPIC_COUNT; topic < journal->topic_count; topic++) {
+    for (int topic = TOPIC_DEAD_LETTER; topic < journal->topic_count; topic++) {
         size_t dropped = writer_blames(journal->writer, topic) ? batch_remove_topic(&journal->batch, topic) : 0;
 
         if (!dropped)
             continue;
-        log_error("reply topic %s cannot be written: %zu copies of events are dropped", journal->topics[topic],
-                  dropped);
-        journal->broken_until[topic] = clock_mono_ms() + REPLY_PENALTY_MS;
+        log_error("topic %s cannot be written: %zu copies are dropped", journal->topics[topic], dropped);
+        journal->broken_until[topic] = clock_mono_ms() + BROKEN_TOPIC_MS;
     }
 }
 
@@ -88,7 +94,7 @@ static bool commit_batch(struct journal *journal)
 {
     int64_t deadline = clock_mono_ms() + journal->options.session_timeout_ms + journal->options.transaction_timeout_ms;
 
-    while (journal->batch.count) {
+    for (int64_t pause = RETRY_PAUSE_MS; journal->batch.count; pause += pause < LONGEST_PAUSE_MS ? pause / 2 : 0) {
         struct error err;
         int prepared = writer_prepare(journal->writer, &err);
         enum transaction_result result = prepared > 0 ? try_commit(journal) : TRANSACTION_ABORTED;
@@ -101,8 +107,8 @@ static bool commit_batch(struct journal *journal)
             log_warn("no transaction has committed for too long, so every shard is restored from the log");
             return false;
         }
-        drop_broken_replies(journal);
-        clock_sleep_ms(RETRY_PAUSE_MS);
+        drop_broken_copies(journal);
+        clock_sleep_ms(pause);
         member_serve(journal);
     }
     return true;
@@ -113,6 +119,8 @@ bool journal_commit(struct journal *journal)
     int shards = journal->options.pool->shards;
 
     for (int shard = 0; shard < shards; shard++) {
+        if (journal->leases[shard].leave_by)
+            requests_note_markers(journal, shard);
         if (journal->leases[shard].cursors_moved)
             cursors_save(journal, shard);
     }

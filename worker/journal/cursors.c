@@ -41,6 +41,11 @@ void cursor_pass(struct cursor *cursor, const rd_kafka_message_t *message)
     digest_of(message, cursor->digest);
 }
 
+int64_t cursor_position(const struct cursor *cursor)
+{
+    return cursor->clear > cursor->next ? cursor->clear : cursor->next;
+}
+
 bool cursor_ends_with(const struct cursor *cursor, const rd_kafka_message_t *message)
 {
     char digest[DIGEST_SIZE];
@@ -65,6 +70,7 @@ void cursors_load(struct lease *lease, int shard, const char *record, size_t siz
             continue;
         struct cursor *cursor = cursor_add(lease, topic, (int32_t)json_get_int(item, "partition"));
         cursor->next = json_get_int(item, "next");
+        cursor->clear = json_get_int(item, "clear");
         cursor->timestamp = json_get_int(item, "timestamp");
         text_copy(cursor->digest, sizeof cursor->digest, json_get_text_or(item, "digest", ""));
     }
@@ -77,11 +83,18 @@ void cursors_save(struct journal *journal, int shard)
     json_auto_t *record = json_pack("{s:i, s:o}", "v", 1, "cursors", list);
     auto_buffer value = {0};
 
-    for (const struct cursor *cursor = lease->cursors; cursor < lease->cursors + lease->cursor_count; cursor++) {
-        if (cursor->next)
-            json_array_append_new(list, json_pack("{s:s, s:i, s:I, s:I, s:s}", "topic", cursor->topic, "partition",
-                                                  cursor->partition, "next", (json_int_t)cursor->next, "timestamp",
-                                                  (json_int_t)cursor->timestamp, "digest", cursor->digest));
+    for (size_t i = 0; i < lease->cursor_count; i++) {
+        struct cursor *cursor = &lease->cursors[i];
+
+        cursor->clear_moved = false;
+        if (!cursor->next)
+            continue;
+        json_t *item = json_pack("{s:s, s:i, s:s}", "topic", cursor->topic, "partition", cursor->partition, "digest",
+                                 cursor->digest);
+        json_put_int(item, "next", cursor->next);
+        json_put_int(item, "timestamp", cursor->timestamp);
+        json_put_int(item, "clear", cursor_position(cursor));
+        json_array_append_new(list, item);
     }
     json_write(&value, record);
     journal_save(journal, shard, OFFSETS_KEY, value.data, value.size);

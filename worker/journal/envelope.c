@@ -18,7 +18,9 @@ enum { MOST_HEADER_BYTES = 1024, MOST_TRACEPARENT_BYTES = 256 };
 
 static void add(struct journal *journal, const struct batch_record *record, const char *const *headers)
 {
-    if (!batch_add(&journal->batch, record, headers))
+    if (topic_holds_copies(record->topic) && clock_mono_ms() < journal->broken_until[record->topic])
+        log_error("topic %s cannot be written: a copy is dropped", journal->topics[record->topic]);
+    else if (!batch_add(&journal->batch, record, headers))
         log_error("shard %d: a record of %zu bytes for %s, with key %.*s, is too large and was dropped", record->shard,
                   record->size, journal->topics[record->topic], (int)record->key_size, (const char *)record->key);
 }
@@ -71,10 +73,7 @@ void journal_publish(struct journal *journal, int shard, const char *subject, co
     int reply = reply_topic(journal, reply_to);
 
     add_event(journal, shard, TOPIC_STATUS, subject, event, traceparent);
-    if (reply >= 0 && clock_mono_ms() < journal->broken_until[reply])
-        log_error("reply topic %s cannot be written: the copy of event %s is dropped", reply_to,
-                  json_get_text(event, "id"));
-    else if (reply >= 0)
+    if (reply >= 0)
         add_event(journal, shard, reply, subject, event, traceparent);
 }
 

@@ -16,6 +16,8 @@ struct cursor {
     int64_t next;      /* 0 if nothing has been read. */
     int64_t timestamp; /* These two describe the record before next. */
     char digest[DIGEST_SIZE];
+    int64_t clear; /* If beyond next: up to here there are only transaction markers and aborted records. */
+    bool clear_moved;
     enum {
         CURSOR_IDLE,     /* Not assigned. */
         CURSOR_CHECKING, /* Assigned at the last record, to see that it is the same. */
@@ -50,7 +52,7 @@ struct journal {
 
     char **topics; /* Indexed as a batch_record's topic. */
     int topic_count;
-    int64_t *broken_until;                /* For each reply topic, likewise indexed. */
+    int64_t *broken_until;                /* For each topic of copies, likewise indexed. */
     struct request_topic *request_topics; /* PREFIX.requests is the first. */
     int request_topic_count;
 
@@ -65,6 +67,13 @@ struct journal {
     bool winding_down;
     bool closing;
 };
+
+/* Dead letters and replies are copies: where their topic is broken they are dropped, loudly, so that nothing else
+ * waits. */
+static inline bool topic_holds_copies(int topic)
+{
+    return topic >= TOPIC_DEAD_LETTER;
+}
 
 /* ownership.c */
 int member_open(struct journal *journal, struct error *err);
@@ -92,6 +101,7 @@ bool restore_serve(struct journal *journal); /* Whether more is waiting. */
 struct cursor *cursor_find(struct lease *lease, const char *topic, int32_t partition);
 struct cursor *cursor_add(struct lease *lease, const char *topic, int32_t partition); /* Moves the others. */
 void cursor_pass(struct cursor *cursor, const rd_kafka_message_t *message);
+int64_t cursor_position(const struct cursor *cursor); /* Nothing before it is unread. */
 bool cursor_ends_with(const struct cursor *cursor, const rd_kafka_message_t *message);
 void cursors_load(struct lease *lease, int shard, const char *record, size_t size);
 void cursors_save(struct journal *journal, int shard);
@@ -100,6 +110,8 @@ void cursors_free(struct lease *lease);
 /* requests.c */
 int requests_open(struct journal *journal, struct error *err);
 void requests_assign(struct journal *journal, int shard); /* Whatever it should be reading and is not. */
+/* Has the next commit record the markers that were passed, or their expiry would look like that of unread requests. */
+void requests_note_markers(struct journal *journal, int shard);
 void requests_unassign(struct journal *journal, int shard);
 bool requests_serve(struct journal *journal); /* Whether more is waiting. */
 

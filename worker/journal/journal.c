@@ -128,8 +128,10 @@ static void follow_topics(struct journal *journal, const int *counts)
             journal->broken_until[topic] = clock_mono_ms() + MISSING_REPLY_MS;
     }
     for (int shard = 0; shard < journal->options.pool->shards; shard++) {
-        if (journal->leases[shard].state == LEASE_SERVING)
-            requests_assign(journal, shard);
+        if (journal->leases[shard].state != LEASE_SERVING)
+            continue;
+        requests_assign(journal, shard);
+        requests_note_markers(journal, shard);
     }
 }
 

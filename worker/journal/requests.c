@@ -64,6 +64,14 @@ void requests_assign(struct journal *journal, int shard)
     }
 }
 
+void requests_note_markers(struct journal *journal, int shard)
+{
+    struct lease *lease = &journal->leases[shard];
+
+    for (size_t i = 0; i < lease->cursor_count; i++)
+        lease->cursors_moved = lease->cursors_moved || lease->cursors[i].clear_moved;
+}
+
 void requests_unassign(struct journal *journal, int shard)
 {
     struct lease *lease = &journal->leases[shard];
@@ -78,6 +86,7 @@ static void forget_place(struct lease *lease, struct cursor *cursor, const char 
               "that is still remembered is answered as a duplicate",
               cursor->partition, cursor->topic, (long long)cursor->next, what_happened);
     cursor->next = 0;
+    cursor->clear = 0;
     lease->cursors_moved = true;
 }
 
@@ -86,7 +95,7 @@ static void find_bearings(struct lease *lease, struct cursor *cursor, int64_t of
 {
     if (offset < cursor->next)
         forget_place(lease, cursor, "it is now shorter: the topic was recreated or truncated");
-    else if (cursor->next && offset > cursor->next)
+    else if (cursor->next && offset > cursor_position(cursor))
         forget_place(lease, cursor, "it now starts later: any requests in between expired unread");
     cursor->mode = CURSOR_READING;
 }
@@ -110,6 +119,9 @@ static void take_notice(struct journal *journal, struct lease *lease, struct cur
         start_over(journal, lease, cursor);
     } else if (cursor->mode == CURSOR_ASTRAY) {
         find_bearings(lease, cursor, notice->offset);
+    } else if (cursor->next && notice->offset > cursor_position(cursor)) {
+        cursor->clear = notice->offset;
+        cursor->clear_moved = true;
     }
 }
 

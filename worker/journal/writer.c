@@ -22,7 +22,7 @@ struct writer {
     rd_kafka_t *producer;
     rd_kafka_topic_t **topics;
     size_t *undelivered; /* By topic, in the last transaction. */
-    bool *refused;
+    rd_kafka_resp_err_t *refused;
     bool forbidden; /* It failed for lack of a permission on some topic. */
     bool ready;
     bool disturbed;
@@ -39,7 +39,7 @@ static void note_delivery(rd_kafka_t *producer, const rd_kafka_message_t *messag
     if (!message->err)
         --*undelivered;
     else if (message->err != RD_KAFKA_RESP_ERR__PURGE_QUEUE && message->err != RD_KAFKA_RESP_ERR__PURGE_INFLIGHT)
-        writer->refused[undelivered - writer->undelivered] = true;
+        writer->refused[undelivered - writer->undelivered] = message->err;
 }
 
 static void note_error(rd_kafka_t *producer, int code, const char *reason, void *opaque)
@@ -184,6 +184,11 @@ static rd_kafka_resp_err_t flush(struct writer *writer, int64_t deadline)
     return rd_kafka_flush(writer->producer, left > 0 ? (int)left : 0);
 }
 
+static rd_kafka_error_t *topic_error(const struct writer *writer, int topic, rd_kafka_resp_err_t code)
+{
+    return rd_kafka_error_new(code, "topic %s: %s", writer->journal->topics[topic], rd_kafka_err2str(code));
+}
+
 /* Every record is in the log before the group is asked, so a new owner's claim is sure to come after them. */
 static rd_kafka_error_t *produce_all(struct writer *writer, const struct batch *batch, int64_t deadline)
 {
@@ -194,12 +199,21 @@ static rd_kafka_error_t *produce_all(struct writer *writer, const struct batch *
         if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && !flush(writer, deadline))
             code = produce(writer, batch, entry);
         if (code) {
-            writer->refused[entry->topic] = code != RD_KAFKA_RESP_ERR__STATE && code != RD_KAFKA_RESP_ERR__FATAL;
-            return rd_kafka_error_new(code, "%s: %s", writer->journal->topics[entry->topic], rd_kafka_err2str(code));
+            if (code != RD_KAFKA_RESP_ERR__STATE && code != RD_KAFKA_RESP_ERR__FATAL)
+                writer->refused[entry->topic] = code;
+            return topic_error(writer, entry->topic, code);
         }
     }
     rd_kafka_resp_err_t code = flush(writer, deadline);
-    return code ? rd_kafka_error_new(code, "records were not delivered in time") : NULL;
+    for (int topic = 0; topic < writer->journal->topic_count; topic++) {
+        if (writer->refused[topic])
+            return topic_error(writer, topic, writer->refused[topic]);
+    }
+    for (int topic = 0; topic < writer->journal->topic_count; topic++) {
+        if (writer->undelivered[topic])
+            return topic_error(writer, topic, code ? code : RD_KAFKA_RESP_ERR__PURGE_QUEUE);
+    }
+    return NULL;
 }
 
 /* Takes the error if the call is to be made again. */
@@ -291,7 +305,7 @@ bool writer_blames(const struct writer *writer, int topic)
 {
     bool others_delivered = true;
 
-    for (int own = 0; own < TOPIC_COUNT; own++) {
+    for (int own = 0; !topic_holds_copies(own); own++) {
         others_delivered = others_delivered && !writer->undelivered[own];
         if (writer->refused[own] && !writer->forbidden)
             return false;

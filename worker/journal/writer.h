@@ -21,5 +21,5 @@ bool writer_is_ready(const struct writer *writer);
 enum transaction_result writer_commit(struct writer *writer, const struct batch *batch,
                                       const rd_kafka_topic_partition_list_t *offsets,
                                       const rd_kafka_consumer_group_metadata_t *group);
-/* Whether the last transaction may have failed because of this reply topic. */
+/* Whether the last transaction may have failed because of this topic of copies. */
 bool writer_blames(const struct writer *writer, int topic);

@@ -51,7 +51,7 @@ void job_schedule(struct worker *worker, struct job_slot *job)
     struct station *station = job->site ? station_of(worker, job->site) : NULL;
     bool due = station && job->want != ACTION_NONE && job->want_at <= worker->engine.now.mono;
 
-    if (due && job->lane != LANE_PARKED)
+    if (due && !(job->lane == LANE_PARKED && job->told))
         lane_join(station, job, job->want);
     else if (station && !due)
         lane_leave(station, job);
