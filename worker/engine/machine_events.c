@@ -109,10 +109,11 @@ static const struct trial *trial_to_show(const struct machine *m)
 {
     const struct trial *shown = machine_live_trial(m);
 
-    if (shown || machine_is_provisioning(m))
+    if (shown || m->status == STATUS_PENDING || m->status == STATUS_RETRYING)
         return shown;
+    /* A failed bootstrap is still `started` while it is undone. */
     machine_each_trial (trial, m) {
-        if (trial->stage != STAGE_ENDED && !trial->surplus)
+        if ((trial->stage != STAGE_ENDED || m->status == STATUS_STARTED) && !trial->surplus)
             shown = trial;
     }
     return shown;
