@@ -93,12 +93,13 @@ static int run_beside(struct worker *worker, char **argv, const char *brokers)
     return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNALLED + WTERMSIG(status);
 }
 
-static int serve(const struct args *args, struct configuration *config, const struct pool *pool)
+static int serve(const struct args *args, struct configuration *config, const struct pool *pool,
+                 struct monitor *monitor)
 {
     struct worker *worker;
     struct error err;
 
-    if (worker_open(config, pool, true, &worker, &err) < 0)
+    if (worker_open(config, pool, monitor, true, &worker, &err) < 0)
         return cli_fail(&err);
     serve_catch_signals(worker);
     if (!args->count) {
@@ -124,7 +125,10 @@ static int run_embedded(const struct args *args, struct configuration *config)
     pool_invent(&pool, DEV_SHARDS);
     if (embedded_start(&config->kafka, DEV_SHARDS, &broker, &err) < 0)
         return cli_fail(&err);
-    int status = serve(args, config, &pool);
+    struct monitor *monitor;
+    int status =
+        monitor_start(config->worker.listen, &monitor, &err) < 0 ? cli_fail(&err) : serve(args, config, &pool, monitor);
+    monitor_stop(monitor);
     embedded_stop(broker);
     return status;
 }

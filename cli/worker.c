@@ -14,7 +14,7 @@ static int await_pool(const struct kafka_settings *kafka, struct pool *pool, str
     return 1;
 }
 
-static int serve(struct configuration *config)
+static int serve(struct configuration *config, struct monitor *monitor)
 {
     struct worker *worker;
     struct pool pool;
@@ -24,7 +24,7 @@ static int serve(struct configuration *config)
     int found = await_pool(&config->kafka, &pool, &err);
     if (found > 0)
         return EXIT_DONE;
-    if (found < 0 || worker_open(config, &pool, false, &worker, &err) < 0)
+    if (found < 0 || worker_open(config, &pool, monitor, false, &worker, &err) < 0)
         return cli_fail(&err);
     log_info("drover %s: worker %s of pool %s (%s, %d shards)", DROVER_VERSION, config->worker.name,
              config->kafka.prefix, pool.id, pool.shards);
@@ -41,8 +41,13 @@ static int run(const struct args *args)
 {
     struct configuration config;
     struct error err;
-    int status = serve_load(args, NULL, &config, &err) < 0 ? cli_fail(&err) : serve(&config);
+    struct monitor *monitor = NULL;
+    /* Probes are answered from the start, so that a worker that waits for Kafka is not taken for dead. */
+    bool started =
+        serve_load(args, NULL, &config, &err) == 0 && monitor_start(config.worker.listen, &monitor, &err) == 0;
+    int status = started ? serve(&config, monitor) : cli_fail(&err);
 
+    monitor_stop(monitor);
     configuration_free(&config);
     return status;
 }

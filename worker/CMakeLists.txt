@@ -1,4 +1,5 @@
 add_subdirectory(engine)
 add_subdirectory(journal)
+add_subdirectory(monitor)
 add_subdirectory(config)
 add_subdirectory(runtime)

@@ -1,1 +1,1 @@
-drover_library(drover_config LINK drover_kafka drover_providers)
+drover_library(drover_config LINK drover_kafka drover_monitor drover_providers)

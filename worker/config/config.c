@@ -10,6 +10,7 @@
 #include "worker/config/clouds.h"
 #include "worker/config/lists.h"
 #include "worker/config/tables.h"
+#include "worker/monitor/monitor.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
@@ -30,6 +31,8 @@ static int load_worker(const config_setting_t *group, struct worker_settings *wo
 {
     if (settings_load(group, worker_rows, NULL, worker, err) < 0)
         return -1;
+    if (monitor_check_address(worker->listen, err) < 0)
+        return settings_blame(settings_member(group, "listen"), err);
     if (!worker->name)
         worker->name = invent_name();
     size_t length = strspn(worker->name, NAME_CHARACTERS);

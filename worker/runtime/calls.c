@@ -122,6 +122,20 @@ static void log_failure(const struct call_trip *trip, const struct order *order,
               action_name(trip->action), error_kind_name(outcome->error.kind), outcome->error.message);
 }
 
+static void count_call(const struct call_trip *trip, const struct outcome *outcome)
+{
+    struct cloud_figures *figures = trip->station->figures;
+
+    figures->calls[trip->action]++;
+    figures->errors[outcome->error.kind] += outcome->failed;
+    histogram_add(&figures->call_time, trip->took_ms / (trip->action == ACTION_PLAN ? (int64_t)trip->count : 1));
+}
+
+static int64_t count_ended_badly(const struct worker *worker)
+{
+    return worker->figures.events[STATUS_ERROR] + worker->figures.events[STATUS_FAILED];
+}
+
 static void deliver(struct worker *worker, struct call_trip *trip, size_t i, bool unsure)
 {
     struct outcome *outcome = &trip->outcomes[i];
@@ -133,12 +147,18 @@ static void deliver(struct worker *worker, struct call_trip *trip, size_t i, boo
                   "this is the same account");
     }
     outcome->cloud_paused = outcome->failed && trip->probed && !trip->verdict.usable;
-    if (outcome->failed && (i == 0 || trip->action != ACTION_POLL))
+    bool counts = i == 0 || trip->action != ACTION_POLL; /* Polls that share a call count once. */
+    if (counts)
+        count_call(trip, outcome);
+    if (counts && outcome->failed)
         log_failure(trip, &trip->orders[i], outcome);
     if (!is_aboard(worker, &trip->passengers[i]))
         return;
     worker->seats[trip->passengers[i].shard].changing_calls -= action_changes(trip->action);
+    int64_t ended = count_ended_badly(worker);
     engine_end_call(trip->passengers[i].job, &trip->orders[i], outcome);
+    if (counts && outcome->failed && count_ended_badly(worker) == ended)
+        trip->station->figures->retries[outcome->error.kind]++;
 }
 
 static void free_room(struct call_trip *trip)

@@ -1,5 +1,6 @@
 /* Carries out the engine's effects. */
 #include "common/json.h"
+#include "common/text.h"
 #include "worker/runtime/runtime.h"
 
 static void save(void *context, int shard, const char *key, const char *record, size_t size)
@@ -28,12 +29,24 @@ static void log_event(const json_t *body)
                   status_name(status), instance ? " " : "", instance ? instance : "");
 }
 
+static void count_event(struct worker *worker, const struct event *event)
+{
+    enum status status = status_parse(json_get_text(event->body, "status"));
+
+    worker->figures.events[status]++;
+    for (size_t i = 0; status == STATUS_DEPLOYED && i < worker->engine.site_count; i++) {
+        if (text_equal(worker->cloud_figures[i].name, json_get_text(event->body, "cloud")))
+            histogram_add(&worker->cloud_figures[i].deploy_time, event->age_ms);
+    }
+}
+
 static void publish(void *context, int shard, const struct event *event)
 {
     struct worker *worker = context;
 
     journal_publish(worker->journal, shard, event->subject, event->body, event->traceparent, event->reply_to);
     log_event(event->body);
+    count_event(worker, event);
 }
 
 static void show(void *context, int shard, const char *subject, const json_t *snapshot)

@@ -100,11 +100,14 @@ static int turn(struct worker *worker, int64_t *again_at, struct error *err)
         return -1;
     follow_shards(worker, journal_count_shards(worker->journal));
     *again_at = sooner(*again_at, dispatch(worker));
-    journal_commit(worker->journal);
+    int64_t sealed_at = clock_mono_ms();
+    if (journal_commit(worker->journal))
+        histogram_add(&worker->figures.commit_time, clock_mono_ms() - sealed_at);
     calls_release(worker);
     for (size_t i = 0; i < worker->engine.site_count; i++)
         station_acknowledge(worker, &worker->stations[i]);
     follow_shards(worker, journal_count_shards(worker->journal));
+    gauges_publish(worker);
     *again_at = more || served ? 0 : sooner(*again_at, timers_next(&worker->timers));
     return 0;
 }

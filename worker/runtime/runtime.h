@@ -25,6 +25,7 @@ struct station {
     struct probe probe;
     struct site *site;
     struct crew *crew;
+    struct cloud_figures *figures;
     struct lane lanes[LANE_COUNT];
     int64_t calls;
     int turn;          /* The lane that is served first next time. */
@@ -60,6 +61,9 @@ struct worker {
     struct engine engine;
     struct journal *journal;
     struct watchdog *watchdog;
+    struct monitor *monitor;
+    struct figures figures;
+    struct cloud_figures *cloud_figures;
     struct station *stations; /* In the order of the engine's sites. */
     struct seat *seats;       /* By shard. */
     struct timers timers;
@@ -108,3 +112,6 @@ int64_t station_sweep(struct worker *worker, struct station *station);
 int64_t station_collect(struct worker *worker, struct station *station);
 /* After a commit: tells the provider which of them are now in the log. */
 void station_acknowledge(struct worker *worker, struct station *station);
+
+/* gauges.c */
+void gauges_publish(struct worker *worker);

@@ -39,6 +39,7 @@ static void make_engine(struct worker *worker)
 static void make_stations(struct worker *worker)
 {
     worker->stations = xcalloc(worker->config->cloud_count, sizeof *worker->stations);
+    worker->cloud_figures = xcalloc(worker->config->cloud_count, sizeof *worker->cloud_figures);
     for (size_t i = 0; i < worker->config->cloud_count; i++) {
         struct station *station = &worker->stations[i];
 
@@ -46,6 +47,8 @@ static void make_stations(struct worker *worker)
         station->cloud->pool_id = worker->pool->id;
         station->site = &worker->engine.sites[i];
         station->site->cloud = station->cloud;
+        station->figures = &worker->cloud_figures[i];
+        station->figures->name = station->cloud->name;
         station->crew = crew_new(&worker->inbox);
         station->plan_batch = 1;
         /* Workers that start together then list at different times. */
@@ -55,8 +58,8 @@ static void make_stations(struct worker *worker)
     }
 }
 
-int worker_open(struct configuration *config, const struct pool *pool, bool alone, struct worker **out,
-                struct error *err)
+int worker_open(struct configuration *config, const struct pool *pool, struct monitor *monitor, bool alone,
+                struct worker **out, struct error *err)
 {
     const struct worker_settings *settings = &config->worker;
     int wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
@@ -66,6 +69,7 @@ int worker_open(struct configuration *config, const struct pool *pool, bool alon
     struct worker *worker = xcalloc(1, sizeof *worker);
     worker->config = config;
     worker->pool = pool;
+    worker->monitor = monitor;
     worker->wake_fd = wake_fd;
     worker->seats = xcalloc((size_t)pool->shards, sizeof *worker->seats);
     /* The longest turn retries a batch for a session and a transaction, and then sends and ends one more. */
@@ -122,6 +126,7 @@ void worker_close(struct worker *worker, int exit_status)
     close(worker->wake_fd);
     free(worker->engine.sites);
     free(worker->stations);
+    free(worker->cloud_figures);
     free(worker->seats);
     free(worker);
 }

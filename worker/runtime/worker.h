@@ -3,12 +3,13 @@
 
 #include "worker/config/config.h"
 #include "worker/journal/pool.h"
+#include "worker/monitor/monitor.h"
 
 struct worker;
 
-/* Borrows config and pool. alone is for `drover dev`: see struct journal_options. */
-int worker_open(struct configuration *config, const struct pool *pool, bool alone, struct worker **out,
-                struct error *err);
+/* Borrows config, pool and monitor, which may be NULL. alone is for `drover dev`: see struct journal_options. */
+int worker_open(struct configuration *config, const struct pool *pool, struct monitor *monitor, bool alone,
+                struct worker **out, struct error *err);
 /* Returns 0 once it has been told to stop and has handed its shards over, or -1 if it cannot go on. */
 int worker_run(struct worker *worker, struct error *err);
 void worker_stop(struct worker *worker); /* Safe from any thread, and in a signal handler. */

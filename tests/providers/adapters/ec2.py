@@ -12,6 +12,7 @@ class S3Proxy(Proxy):
 
 class Cloud(Adapter):
     secrets = (DUMMY_SECRET,)
+    atomic_claim = True
 
     def start(self):
         self.ec2 = self.servers.enter_context(FakeEC2(keys={DUMMY_KEY: DUMMY_SECRET}))

@@ -1,0 +1,2 @@
+pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
+drover_library(drover_monitor LINK drover_engine PkgConfig::MICROHTTPD)

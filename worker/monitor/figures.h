@@ -1,0 +1,40 @@
+/* What a worker counts. Plain data, so that the loop can hand a copy to the thread that serves it. */
+#pragma once
+
+#include "common/buffer.h"
+#include "schemas/event.h"
+#include "worker/engine/order.h"
+
+enum { HISTOGRAM_BOUNDS = 20 };
+
+struct histogram {
+    int64_t counts[HISTOGRAM_BOUNDS + 1]; /* Not cumulative. The last has no bound. */
+    int64_t sum_ms;
+};
+
+struct cloud_figures {
+    const char *name;
+    int64_t machines[STATUS_COUNT];
+    int64_t calls_waiting;
+    int64_t calls_in_flight;
+    int64_t paused;
+    int64_t calls[ACTION_COUNT];
+    int64_t errors[ERR_KIND_COUNT];
+    int64_t retries[ERR_KIND_COUNT];
+    struct histogram call_time;
+    struct histogram deploy_time;
+};
+
+struct figures {
+    bool ready;
+    int64_t shards_claiming;
+    int64_t shards_restoring;
+    int64_t shards_serving;
+    int64_t held;
+    int64_t events[STATUS_COUNT];
+    struct histogram commit_time;
+};
+
+void histogram_add(struct histogram *histogram, int64_t ms);
+/* In Prometheus's text format. */
+void figures_write(struct buffer *out, const struct figures *figures, const struct cloud_figures *clouds, size_t count);
