@@ -5,6 +5,7 @@
 #define EACH_PROVIDER(X) \
     X(azure) \
     X(ec2) \
+    X(lxd) \
     X(maas) \
     X(openstack) \
     X(sim)

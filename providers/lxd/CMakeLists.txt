@@ -1,0 +1,1 @@
+drover_library(drover_provider_lxd LINK drover_providers_shared)

@@ -1,0 +1,53 @@
+/* LXD and Incus. An instance's name comes from its attempt's token, so the server refuses a second one.
+ *
+ * A plan holds `hostname`, the name; `instance`, the body of the create without its tags and user data;
+ * `user_data_key`; and `target`, the cluster member. The facts of its own are `operation`, the one that we began and
+ * have not seen end; `created_at`; and `ipv6_since`. */
+#pragma once
+
+#include "providers/provider.h"
+#include "providers/shared/http.h"
+#include "providers/shared/support.h"
+
+struct lxd_settings {
+    char *socket;
+    char *endpoint;
+    char *ca_file;
+    char *cert_file;
+    char *key_file;
+    char *project;
+    json_t *remotes;
+};
+
+struct lxd {
+    char *socket; /* NULL over TLS. */
+    char *authority;
+    char *origin; /* What goes before /1.0. */
+    struct http_route route;
+    struct cache *catalogue;
+};
+
+/* server.c */
+
+/* {"name", "clustered", "may_target", "virtual_machines", "cloud_init", "architectures", "members"}, where a
+ * member is {"name", "online", "manual", "architectures"} and a server outside a cluster is its own only member. Having
+ * it proves that we are trusted and that the project exists. */
+int lxd_server(struct call *call, json_t **server);
+int lxd_check(struct call *call, char **account);
+
+/* source.c */
+
+int lxd_check_remotes(const json_t *remotes, struct error *err);
+/* Sets the plan's `image`, and the `source` of its instance, whose `type` is already there. */
+int lxd_plan_image(struct call *call, const json_t *request, const char *arch, json_t *plan);
+
+/* The rest of the provider's table. */
+
+extern const struct support lxd_support;
+int lxd_plan(struct call *call, const struct attempt *attempt, const json_t *avoid, json_t **plan);
+int lxd_create(struct call *call, const struct attempt *attempt, struct instance *out);
+int lxd_poll(struct call *call, size_t n, const struct attempt *attempts, struct instance *out);
+int lxd_destroy(struct call *call, const struct attempt *attempt, struct instance *out);
+int lxd_list(struct call *call, const json_t *filter, json_t **instances);
+task_fn lxd_tag;
+task_fn lxd_inspect;
