@@ -33,6 +33,15 @@ SYSTEM_NEEDS='
 curl                  command curl
 wget                  command wget
 kcat                  command kcat'
+LXD_NEEDS='
+lxd                   command lxd
+busybox-static        command busybox
+dnsmasq-base          command dnsmasq
+iproute2              command ip
+procps                command pgrep
+openssl               command openssl
+curl                  command curl
+jq                    command jq'
 OPENSTACK_NEEDS='
 python3-keystone      package python3-keystone
 python3-glance        package python3-glance
@@ -80,10 +89,10 @@ missing_packages() {
     done
 }
 
-# need build|unit|kafka|python|system|lint|openstack...
+# need build|unit|kafka|python|system|lint|lxd|openstack...
 need() {
     local -A groups=([build]=$BUILD_NEEDS [unit]=$UNIT_NEEDS [kafka]=$KAFKA_NEEDS [python]=$PYTHON_NEEDS
-        [system]=$SYSTEM_NEEDS [lint]=$LINT_NEEDS [openstack]=$OPENSTACK_NEEDS)
+        [system]=$SYSTEM_NEEDS [lint]=$LINT_NEEDS [lxd]=$LXD_NEEDS [openstack]=$OPENSTACK_NEEDS)
     local group lines=() missing sudo=()
     for group; do
         lines+=("${groups[$group]}")
