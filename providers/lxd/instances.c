@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/memory.h"
+#include "common/scalar.h"
 #include "common/text.h"
 #include "providers/lxd/api.h"
 #include "providers/lxd/record.h"
@@ -99,8 +100,14 @@ int lxd_poll(struct call *call, size_t n, const struct attempt *attempts, struct
 static int stop_and_delete(struct call *call, const json_t *record, struct instance *out)
 {
     const char *name = json_get_text(record, "name");
+    const json_t *protection =
+        json_object_get(json_object_get(record, "expanded_config"), "security.protection.delete");
     struct lxd_operation operation = {.progress = LXD_DONE};
+    bool protected = false;
 
+    /* The server would refuse only the delete, after the stop had done its harm. */
+    if (protection && scalar_bool(protection, &protected, &call->error) == 0 && protected)
+        return error_set(&call->error, ERR_PERMANENT, NULL, "%s is protected by security.protection.delete", name);
     if (!lxd_is_stopped(record) &&
         (lxd_begin_action(call, name, "stop", &operation) < 0 || lxd_await(call, &operation) < 0))
         return -1;
