@@ -67,5 +67,6 @@ def test_a_member_that_is_down_is_avoided_and_its_machines_are_not_taken_for_gon
     pool.wait_for(lambda: zones(pool) == {"one": True, "two": False}, "the member to be offline", timeout=180)
     assert [pool.deploy(name, env="other")["zone"] for name in ("a", "b")] == ["one", "one"]
     pool.submit({"op": "destroy", "machine": "stranded"}).wait_for("retrying")
-    assert pool.events(status="destroyed") == []
+    assert pool.destroy("a", env="other")["confirmed"]
+    assert pool.events(machine="stranded", status="destroyed") == []
     pool.may_leave_unfinished = True
