@@ -1,5 +1,5 @@
-"""What the daemon here is not: a host for virtual machines, Incus, an old LXD. The proxy changes what it says of itself,
-so these show what drover sends and reads, and not that such a server accepts it."""
+"""What the daemon here is not: a host for virtual machines, Incus, an old LXD. The proxy changes what it says of
+itself, so these show what drover sends and reads, and not that such a server accepts it."""
 
 import json
 
