@@ -48,11 +48,14 @@ static void inherit(char **setting, const char *variable, const char *otherwise)
         *setting = xstrdup(value && *value ? value : otherwise);
 }
 
+static int check_name(const char *key, const char *value, struct error *err)
+{
+    return arm_is_name(value) ? 0 : error_invalid(err, "%s: \"%s\" is not valid on Azure", key, value);
+}
+
 static int require_name(const char *key, const char *value, const char *variable, struct error *err)
 {
-    if (!value)
-        return error_invalid(err, "%s is not set, and neither is %s", key, variable);
-    return arm_is_name(value) ? 0 : error_invalid(err, "%s: \"%s\" is not valid on Azure", key, value);
+    return value ? check_name(key, value, err) : error_invalid(err, "%s is not set, and neither is %s", key, variable);
 }
 
 /* The configuration's choice of credential beats the environment's. */
@@ -93,8 +96,8 @@ static int settle_storage(struct azure_settings *settings, struct error *err)
         return 0;
     if (!settings->storage_account || !settings->state_container)
         return error_invalid(err, "storage needs both storage_account and state_container");
-    if (require_name("storage_account", settings->storage_account, NULL, err) < 0 ||
-        require_name("state_container", settings->state_container, NULL, err) < 0)
+    if (check_name("storage_account", settings->storage_account, err) < 0 ||
+        check_name("state_container", settings->state_container, err) < 0)
         return -1;
     if (!settings->blob_endpoint)
         settings->blob_endpoint = xasprintf("https://%s.blob.core.windows.net", settings->storage_account);
@@ -123,9 +126,8 @@ static int settle(struct azure_settings *settings, struct error *err)
     if (require_name("subscription_id", settings->subscription_id, "AZURE_SUBSCRIPTION_ID", err) < 0 ||
         require_name("tenant_id", settings->tenant_id, "AZURE_TENANT_ID", err) < 0 ||
         require_name("client_id", settings->client_id, "AZURE_CLIENT_ID", err) < 0 ||
-        require_name("resource_group", settings->resource_group, NULL, err) < 0 ||
-        require_name("location", settings->location, NULL, err) < 0 ||
-        settle_url("endpoint", settings->endpoint, err) < 0 ||
+        check_name("resource_group", settings->resource_group, err) < 0 ||
+        check_name("location", settings->location, err) < 0 || settle_url("endpoint", settings->endpoint, err) < 0 ||
         settle_url("authority_host", settings->authority_host, err) < 0 || settle_credential(settings, err) < 0)
         return -1;
     return settle_storage(settings, err);

@@ -82,7 +82,12 @@ static int list_subnets(struct call *call, const struct task *task, json_t *item
 
 int azure_inspect(struct call *call, const struct task *task, struct task_outcome *out)
 {
-    static const struct subjects subjects = {&azure_support, list_architectures, list_zones, .subnets = list_subnets,
-                                             .instances = inspect_instances};
+    static const struct subjects subjects = {
+        .support = &azure_support,
+        .architectures = list_architectures,
+        .zones = list_zones,
+        .subnets = list_subnets,
+        .instances = inspect_instances,
+    };
     return inspect_answer(call, task, &subjects, out);
 }
