@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "common/text.h"
+#include "providers/cpi/runner.h"
 
 extern const struct command provision_command;
 extern const struct command destroy_command;
@@ -91,6 +92,8 @@ static int run(int argc, char **argv)
         help_print_overview(commands);
         return EXIT_BAD_INPUT;
     }
+    if (text_equal(argv[1], CPI_RUNNER_COMMAND))
+        return cpi_runner_main();
     if (text_in(argv[1], (const char *[]){"--version", "-V", "version", NULL})) {
         printf("drover %s (librdkafka %s)\n", DROVER_VERSION, rd_kafka_version_str());
         return EXIT_DONE;

@@ -4,6 +4,7 @@
 // clang-format off
 #define EACH_PROVIDER(X) \
     X(azure) \
+    X(cpi) \
     X(ec2) \
     X(lxd) \
     X(maas) \

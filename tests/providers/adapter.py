@@ -13,6 +13,7 @@ ABILITIES = {
     "user_data": (),
     "ssh_keys": (),
     "tag": ("count_writes",),  # The operation. Otherwise it must be not-supported.
+    "read_tags": (),  # Otherwise `tag` writes and reports all that it is given.
     "list": (),  # Otherwise `inspect instances` must be not-supported, and there is no sweep.
     "slow_boot": ("hold_boots",),
     "failed_boot": ("fail_next_boot",),

@@ -22,9 +22,11 @@ def test_tag_writes_only_what_differs(pool, cloud):
         return
 
     before = dict(cloud.instance(instance_id).tags) if cloud.can("state") else None
-    assert pool.ask(request).get("result") == {"changed": dict(wanted.items() - born.items())}
+    known = born if cloud.can("read_tags") else {}
+    assert pool.ask(request).get("result") == {"changed": dict(wanted.items() - known.items())}
     if cloud.can("state"):
         assert cloud.instance(instance_id).tags == before | wanted
+    if cloud.can("state", "read_tags"):
         writes = cloud.count_writes()
         assert writes > 0
         assert pool.ask(request).get("result") == {"changed": {}}

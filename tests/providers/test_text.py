@@ -69,7 +69,8 @@ def test_awkward_tags_arrive_intact_later_or_are_refused_by_name(pool, cloud):
             final = pool.ask(request)
             if final["status"] == "completed":
                 expected |= tags
-                assert pool.ask(request).get("result") == {"changed": {}}, "it must be read back intact too"
+                if cloud.can("read_tags"):
+                    assert pool.ask(request).get("result") == {"changed": {}}, "it must be read back intact too"
             else:
                 assert_refused(final, name)
             assert cloud.instance(instance_id).tags == expected
