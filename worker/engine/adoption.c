@@ -3,9 +3,9 @@
 #include "common/text.h"
 #include "worker/engine/machine.h"
 
-void adoption_start(struct machine *m, const char *request_id, const char *controller)
+void adoption_start(struct machine *m, const char *controller)
 {
-    json_replace(&m->adoption, json_pack("{s:s, s:s}", "id", request_id, "controller", controller));
+    json_replace(&m->adoption, json_pack("{s:s}", "controller", controller));
     job_save(m->job);
 }
 

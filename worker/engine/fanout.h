@@ -1,5 +1,5 @@
 /* destroy-env and adopt. A job at the home of ENV/ sends a message to every shard, and repeats it until that shard
- * answers that its part is done. There is no lock, and a shard keeps nothing but its machines. */
+ * answers that its part is done. There is no lock, and a shard keeps only a receipt. */
 #pragma once
 
 #include "worker/engine/job.h"

@@ -1,13 +1,15 @@
 /* One shard's part in a destroy-env or an adopt.
  *
  * The first message is committed with the request's `pending`, so it is ahead of any request that waited for that, and
- * the machines that it finds are the ones meant. Repeats only ask how those are getting on. In case the first was lost
- * with its topic, repeats to a shard that has never answered also take machines that are older than the request. */
+ * the machines that it finds are the ones meant. Repeats only ask how those are getting on. If the shard has no receipt
+ * for the first, that was lost with its topic, and only then do two workers' clocks decide which machines are older
+ * than the request. */
 #include "common/json.h"
 #include "common/text.h"
 #include "worker/engine/asker.h"
 #include "worker/engine/fanout.h"
 #include "worker/engine/machine.h"
+#include "worker/engine/receipt.h"
 
 enum { MOST_MESSAGE_BYTES = 200 };
 
@@ -15,6 +17,7 @@ struct part {
     const json_t *message;
     const json_t *request;
     const json_t *asker;
+    bool is_news;
     int64_t machines; /* Taken up by this message. */
     int64_t remaining;
     int64_t failures;
@@ -63,7 +66,8 @@ static bool is_unreadable(struct part *part, const struct job *job)
 
 static bool is_meant(const struct part *part, const struct machine *m)
 {
-    return json_get_bool(part->message, "first") || m->accepted_at < json_get_int(part->message, "accepted_at");
+    return part->is_news &&
+           (json_get_bool(part->message, "first") || m->accepted_at < json_get_int(part->message, "accepted_at"));
 }
 
 static void destroy_one(struct job *job, void *context)
@@ -105,19 +109,19 @@ static void release_state_file(struct shard *shard, const struct part *part)
 static void adopt_one(struct job *job, void *context)
 {
     struct part *part = context;
-    const char *id = json_get_text(part->asker, "id");
 
     if (is_unreadable(part, job) || job->status == STATUS_DESTROYED || job->status == STATUS_STOPPING)
         return;
     struct machine *m = machine_open(job);
-    if (!text_equal(json_get_text(m->adoption, "id"), id) && is_meant(part, m)) {
-        adoption_start(m, id, json_get_text(part->request, "controller"));
+    if (is_meant(part, m)) {
+        adoption_start(m, json_get_text(part->request, "controller"));
         adoption_advance(m);
         part->machines++;
     }
-    if (text_equal(json_get_text(m->adoption, "id"), id) && !json_get_bool(m->adoption, "done"))
+    /* A later adopt may have taken the machine over. Its end is then this one's too. */
+    if (m->adoption && !json_get_bool(m->adoption, "done"))
         note_remaining(part, job);
-    else if (text_equal(json_get_text(m->adoption, "id"), id) && json_object_get(m->adoption, "error"))
+    else if (json_object_get(m->adoption, "error"))
         note_failure(part, job, json_object_get(m->adoption, "error"));
     job_close(job);
 }
@@ -134,6 +138,7 @@ void fanout_do_part(struct shard *shard, const json_t *message)
     };
     const char *env = json_get_text_or(part.request, "env", "");
 
+    part.is_news = receipt_give(shard, json_get_text_or(message, "key", ""), part.request);
     if (request_op(part.request) == OP_DESTROY_ENV) {
         index_each_machine(shard, env, destroy_one, &part);
         release_state_file(shard, &part);

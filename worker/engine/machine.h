@@ -90,7 +90,7 @@ struct machine {
     bool keep_file;    /* Until the rest of the environment is destroyed. */
     json_t *state_url; /* A secret, dropped with the user data. */
     json_t *failing;   /* The first error of a bootstrap, published once what it made is gone. */
-    json_t *adoption;  /* id and controller; then `done`, and perhaps `error`. */
+    json_t *adoption;  /* `controller`; then `done`, and perhaps `error`. */
     struct chore chore;
 
     struct trial *trials;
@@ -178,7 +178,7 @@ void controller_subject(const json_t *request, char subject[SUBJECT_SIZE]);
 struct machine *controller_open(struct shard *shard, const json_t *request);
 
 /* adoption.c */
-void adoption_start(struct machine *m, const char *request_id, const char *controller);
+void adoption_start(struct machine *m, const char *controller);
 void adoption_advance(struct machine *m);
 enum action adoption_need(const struct machine *m);
 void adoption_begin_call(struct machine *m, struct order *order);

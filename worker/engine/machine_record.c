@@ -118,7 +118,7 @@ static int check_machine(const struct machine *m, struct error *err)
         return error_invalid(err, "its request lacks op, env, machine or cloud");
     if (m->life < 1 || m->status == STATUS_CANCELLED || stopped != (m->stopper != NULL))
         return error_invalid(err, "its status does not fit the rest");
-    if (m->adoption && (!json_get_text(m->adoption, "id") || !json_get_text(m->adoption, "controller")))
+    if (m->adoption && !json_get_text(m->adoption, "controller"))
         return error_invalid(err, "its \"adoption\" is not valid");
     return asker_check(m->asker, err) < 0 || (m->stopper && asker_check(m->stopper, err) < 0) ? -1 : 0;
 }

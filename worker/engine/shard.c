@@ -6,9 +6,10 @@
 #include "worker/engine/fanout.h"
 #include "worker/engine/machine.h"
 #include "worker/engine/orphan.h"
+#include "worker/engine/receipt.h"
 #include "worker/engine/task.h"
 
-static const struct job_kind *const kinds[] = {&machine_kind, &task_kind, &fanout_kind, &orphan_kind};
+static const struct job_kind *const kinds[] = {&machine_kind, &task_kind, &fanout_kind, &receipt_kind, &orphan_kind};
 
 struct shard *shard_new(struct engine *engine, int number)
 {
