@@ -87,8 +87,7 @@ static void await_input(struct worker *worker, int64_t until)
     eventfd_read(worker->wake_fd, &count);
 }
 
-/* Gives the time by which the next turn is due. */
-static int turn(struct worker *worker, int64_t *again_at, struct error *err)
+int worker_turn(struct worker *worker, int64_t *again_at, struct error *err)
 {
     /* Results come first: a flood of requests must not keep the work that is under way from ending. */
     bool more = take_results(worker);
@@ -120,7 +119,7 @@ int worker_run(struct worker *worker, struct error *err)
         watchdog_feed(worker->watchdog);
         if (stopping)
             journal_wind_down(worker->journal);
-        if (turn(worker, &again_at, err) < 0)
+        if (worker_turn(worker, &again_at, err) < 0)
             return -1;
         if (stopping && worker->served == 0)
             return 0;

@@ -76,6 +76,8 @@ struct worker {
 
 /* loop.c */
 void worker_read_clock(struct worker *worker);
+/* One turn of the loop, which never waits. Gives the time by which the next is due. */
+int worker_turn(struct worker *worker, int64_t *again_at, struct error *err);
 
 /* effects.c */
 extern const struct effects worker_effects;

@@ -1,0 +1,17 @@
+# The real runtime, but for its threads and its watchdog. An undefined reference here means that the runtime calls a
+# function of those, or of the journal, that has no stand-in yet: see node.c, no_watchdog.c and journal.c.
+file(GLOB runtime CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/worker/runtime/*.c)
+list(FILTER runtime EXCLUDE REGEX "/(crew|watchdog)[.]c$")
+add_library(simulation STATIC cloud.c event_rules.c journal.c ledger.c log.c no_watchdog.c node.c spool.c storage.c
+    story.c world.c ${runtime})
+target_link_libraries(simulation PUBLIC drover_engine drover_monitor drover_providers_shared drover_kafka)
+foreach(function clock_mono_ms clock_wall_ms log_write random_below random_bytes)
+    target_link_options(simulation PUBLIC -Wl,--wrap=${function})
+endforeach()
+
+add_executable(simulate main.c)
+target_link_libraries(simulate PRIVATE simulation)
+add_test(NAME simulation_of_10000_seeds COMMAND simulate --seeds 10000)
+set_tests_properties(simulation_of_10000_seeds PROPERTIES COST 100)
+
+drover_unit_tests(simulation)

@@ -1,0 +1,413 @@
+#include "tests/simulation/cloud.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "providers/shared/rate.h"
+#include "tests/simulation/ledger.h"
+
+struct server servers[MOST_SERVERS];
+size_t server_count;
+const char *const cloud_names[CLOUDS] = {"repeat", "look", "spool"};
+
+static struct outage {
+    enum error_kind how;
+    int64_t until;
+} outages[CLOUDS];
+
+int cloud_number(const struct call *call)
+{
+    return (int)call->cloud->provider->resume;
+}
+
+bool cloud_suffers(int cloud, enum happening fault)
+{
+    return cloud != world.story.sound_cloud && strikes(fault);
+}
+
+void cloud_break(int cloud, enum error_kind how, int64_t ms)
+{
+    outages[cloud] = (struct outage){how, world.story.now + ms};
+}
+
+int cloud_reach(struct call *call, const char *what)
+{
+    int cloud = cloud_number(call);
+
+    if (what)
+        trace("calls %s: %s", cloud_names[cloud], what);
+    if (!node_survives())
+        return error_set(&call->error, ERR_TRANSIENT, NULL, "the worker is dead");
+    if (world.story.now >= outages[cloud].until && cloud_suffers(cloud, OUTAGE))
+        cloud_break(cloud, one_in(2) ? ERR_CLOUD_DOWN : ERR_CREDENTIALS, between(100, 4000));
+    if (world.story.now < outages[cloud].until)
+        return error_set(&call->error, outages[cloud].how, NULL, "the cloud is out");
+    if (cloud_suffers(cloud, LATE_REPLY))
+        node_delay_reply(between(0, call->deadline_ms - clock_mono_ms()));
+    if (cloud_suffers(cloud, TRANSIENT))
+        return error_set(&call->error, ERR_TRANSIENT, NULL, "try again");
+    if (!cloud_suffers(cloud, THROTTLED))
+        return 0;
+    error_set(&call->error, ERR_THROTTLED, NULL, "slow down");
+    call->error.retry_after_ms = between(0, 500);
+    return -1;
+}
+
+static void land_late(void *argument, bool happens)
+{
+    struct change *change = argument;
+
+    if (happens) {
+        trace("a late call lands on %s", cloud_names[change->cloud]);
+        change->land(change);
+    }
+    json_decref(change->details);
+    free(change);
+}
+
+static void postpone(const struct change *change, int64_t ms)
+{
+    struct change *copy = xmalloc(sizeof *copy);
+
+    *copy = *change;
+    json_incref(copy->details);
+    world_later(ms, land_late, copy);
+}
+
+int cloud_submit(struct call *call, struct change *change, bool can_stall)
+{
+    int64_t left = call->deadline_ms - clock_mono_ms();
+
+    change->cloud = cloud_number(call);
+    if (can_stall && strikes(STALLED_CALL)) {
+        int64_t frozen = between(left, 12 * CALL_TIMEOUT_MS);
+
+        change->stalled = true;
+        node_freeze(node_running, frozen);
+        postpone(change, frozen);
+    } else if (cloud_suffers(change->cloud, LATE_LANDING)) {
+        postpone(change, between(0, left - 1));
+    } else if (!cloud_suffers(change->cloud, LOST_CALL)) {
+        change->land(change);
+        if (node_survives() && !cloud_suffers(change->cloud, LOST_REPLY))
+            return 0;
+    }
+    node_delay_reply(one_in(2) ? left : 0);
+    return error_set(&call->error, ERR_OUTCOME_UNKNOWN, NULL, "no reply came");
+}
+
+struct server *server_add(int cloud, const json_t *marker)
+{
+    assert(server_count < MOST_SERVERS);
+    struct server *server = &servers[server_count++];
+
+    *server = (struct server){.cloud = cloud, .marker = json_share(marker), .gone_at = NEVER, .stops_at = NEVER};
+    snprintf(server->id, sizeof server->id, "i-%d", (int)server_count);
+    trace("%s makes %s for token %.6s", cloud_names[cloud], server->id, server_token(server));
+    return server;
+}
+
+struct server *server_find(const char *id)
+{
+    size_t number = text_starts(id, "i-") ? strtoul(id + 2, NULL, 10) : 0;
+
+    return number >= 1 && number <= server_count ? &servers[number - 1] : NULL;
+}
+
+const char *server_token(const struct server *server)
+{
+    return json_get_text(server->marker, MARK_TOKEN);
+}
+
+enum instance_state server_state(const struct server *server)
+{
+    int64_t now = world.story.now;
+
+    if (server->gone_at != NEVER)
+        return now >= server->gone_at ? INST_GONE : INST_GOING;
+    if (now >= server->stops_at)
+        return server->reason ? INST_FAILED : INST_GONE;
+    if (server->half_made)
+        return INST_UNFINISHED;
+    if (now < server->settles_at)
+        return INST_BOOTING;
+    return server->failure ? INST_FAILED : INST_RUNNING;
+}
+
+void server_delete(struct change *change)
+{
+    struct server *server = change->server;
+
+    if (server_state(server) >= INST_GOING)
+        return;
+    trace("%s deletes %s", cloud_names[server->cloud], server->id);
+    ledger_deletion(server);
+    server->gone_at = world.story.now + (server->cloud == RESUME_NEVER || one_in(2) ? 0 : between(1, 600));
+}
+
+/* "repeat" goes on showing what is gone; "look" forgets it. */
+static bool is_visible(const struct server *server)
+{
+    return world.story.now >= server->visible_at &&
+           (server->cloud == RESUME_REPEAT || server_state(server) != INST_GONE);
+}
+
+static struct server *find_by_token(int cloud, const char *token, bool only_visible)
+{
+    for (struct server *server = servers; server < servers + server_count; server++) {
+        if (server->cloud == cloud && text_equal(server_token(server), token) && (!only_visible || is_visible(server)))
+            return server;
+    }
+    return NULL;
+}
+
+static struct server *look(struct call *call, const struct attempt *attempt)
+{
+    const char *id = json_get_text(attempt->facts, "instance_id");
+    struct server *server = id ? server_find(id) : find_by_token(cloud_number(call), attempt->token, true);
+
+    return server && is_visible(server) && text_equal(server_token(server), attempt->token) ? server : NULL;
+}
+
+static void describe(const struct server *server, struct instance *out)
+{
+    out->facts = json_object();
+    json_put_text(out->facts, "instance_id", server->id);
+    out->state = server_state(server);
+    if (world.story.now >= server->stops_at)
+        out->reason = server->reason;
+    else if (out->state == INST_FAILED)
+        error_set(&out->cause, server->failure, NULL, "it did not boot");
+}
+
+int cloud_check(struct call *call, char **account)
+{
+    int cloud = cloud_number(call);
+
+    if (world.story.now < outages[cloud].until)
+        return error_set(&call->error, outages[cloud].how, NULL, "the cloud is out");
+    *account = xstrdup(cloud_names[cloud]);
+    return 0;
+}
+
+int cloud_plan(struct call *call, const struct attempt *attempt, const json_t *avoid, json_t **plan)
+{
+    static const char *const zones[] = {"a", "b"};
+
+    if (cloud_reach(call, "plan") < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT_OF(zones); i++) {
+        if (text_equal(json_get_text(avoid, zones[i]), "capacity"))
+            continue;
+        *plan = json_pack("{s:s, s:s, s:O*}", "zone", zones[i], "place", zones[i], "user_data",
+                          json_object_get(attempt->request, "user_data"));
+        return 0;
+    }
+    return error_set(&call->error, ERR_NO_CAPACITY, NULL, "every zone is full");
+}
+
+int cloud_refuse_create(struct call *call, const struct attempt *attempt)
+{
+    static const struct {
+        enum happening fault;
+        enum error_kind kind;
+    } refusals[] = {{QUOTA, ERR_QUOTA},
+                    {NO_CAPACITY, ERR_NO_CAPACITY},
+                    {CONTENDED, ERR_CONTENDED},
+                    {REFUSED, ERR_PERMANENT},
+                    {REFUSED, ERR_CREATE_FAILED}};
+
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        if (cloud_suffers(cloud_number(call), refusals[i].fault))
+            return error_set(&call->error, refusals[i].kind, NULL, "refused, with user data %s",
+                             json_get_text_or(attempt->plan, "user_data", "none"));
+    }
+    return 0;
+}
+
+static void draw_fate(struct server *server)
+{
+    static const enum error_kind failures[] = {ERR_INSTANCE_FAILED, ERR_INSTANCE_FAILED, ERR_NO_CAPACITY, ERR_QUOTA,
+                                               ERR_PERMANENT};
+    static const char *const reasons[] = {NULL, NULL, "stopped", "preempted"};
+
+    server->settles_at = world.story.now + between(0, 400);
+    server->half_made = cloud_suffers(server->cloud, TWO_STEPS);
+    if (cloud_suffers(server->cloud, HIDDEN))
+        server->visible_at = world.story.now + between(LONGEST_HIDDEN_MS / 4, LONGEST_HIDDEN_MS);
+    if (cloud_suffers(server->cloud, INSTANCE_FAILS)) {
+        server->failure = failures[between(0, COUNT_OF(failures) - 1)];
+    } else if (cloud_suffers(server->cloud, NEVER_RUNS)) {
+        server->settles_at = NEVER;
+    } else if (cloud_suffers(server->cloud, VANISHES)) {
+        server->stops_at = server->settles_at + between(1, 1500);
+        server->reason = reasons[between(0, COUNT_OF(reasons) - 1)];
+    }
+}
+
+static void launch(struct change *change)
+{
+    struct server *twin = find_by_token(change->cloud, json_get_text(change->details, MARK_TOKEN), false);
+
+    if (twin && change->cloud == RESUME_REPEAT && world.sabotage != WITHOUT_TOKEN) {
+        change->server = twin;
+        return;
+    }
+    change->server = server_add(change->cloud, change->details);
+    change->server->excused = change->stalled;
+    if (twin && change->cloud == RESUME_WAIT_AND_LOOK && (twin->excused || !is_visible(twin)))
+        twin->excused = change->server->excused = true;
+    draw_fate(change->server);
+    ledger_creation(change->server);
+}
+
+static int create(struct call *call, const struct attempt *attempt, struct instance *out)
+{
+    struct change change = {launch, .details = (json_t *)attempt->marker};
+    bool looks = cloud_number(call) == RESUME_WAIT_AND_LOOK && attempt->resumed;
+    const char *id = json_get_text(attempt->facts, "instance_id");
+
+    if (cloud_reach(call, "create") < 0)
+        return -1;
+    change.server = id ? server_find(id) : looks ? look(call, attempt) : NULL;
+    if (change.server)
+        change.server->half_made = false;
+    else if (cloud_refuse_create(call, attempt) < 0 || cloud_submit(call, &change, true) < 0)
+        return -1;
+    describe(change.server, out);
+    out->state = out->state > INST_FAILED ? INST_FAILED : out->state;
+    return 0;
+}
+
+static int poll_servers(struct call *call, size_t n, const struct attempt *attempts, struct instance *out)
+{
+    if (cloud_reach(call, "poll") < 0)
+        return -1;
+    for (size_t i = 0; i < n; i++) {
+        const struct server *server = look(call, &attempts[i]);
+
+        if (server)
+            describe(server, &out[i]);
+    }
+    return 0;
+}
+
+static int destroy(struct call *call, const struct attempt *attempt, struct instance *out)
+{
+    if (cloud_reach(call, attempt->surplus ? "destroy a surplus instance" : "destroy") < 0)
+        return -1;
+    struct change change = {server_delete, .server = look(call, attempt)};
+    if (!change.server)
+        return 0;
+    describe(change.server, out);
+    if (out->state >= INST_GOING)
+        return 0;
+    if (cloud_suffers(change.server->cloud, TWO_STEPS)) {
+        out->state = INST_UNFINISHED;
+        return 0;
+    }
+    if (attempt->surplus)
+        saw(SURPLUS_REMOVED);
+    out->state = INST_GOING;
+    return cloud_submit(call, &change, true);
+}
+
+static bool has_marks(const struct server *server, const json_t *filter)
+{
+    json_each_member (key, value, filter) {
+        if (!json_equal(json_object_get(server->marker, key), value))
+            return false;
+    }
+    return true;
+}
+
+static int list(struct call *call, const json_t *filter, json_t **instances)
+{
+    if (cloud_reach(call, NULL) < 0)
+        return -1;
+    *instances = json_array();
+    for (const struct server *server = servers; server < servers + server_count; server++) {
+        struct instance seen = {0};
+
+        if (server->cloud != cloud_number(call) || server_state(server) == INST_GONE || !is_visible(server) ||
+            !has_marks(server, filter))
+            continue;
+        trace("lists %s", server->id);
+        describe(server, &seen);
+        json_array_append_new(*instances, json_pack("{s:O, s:o, s:i, s:s*}", "marker", server->marker, "facts",
+                                                    seen.facts, "state", seen.state, "reason", seen.reason));
+    }
+    return 0;
+}
+
+static void retag(struct change *change)
+{
+    json_t *marker = json_overlay(change->server->marker, change->details);
+
+    json_decref(change->server->marker);
+    change->server->marker = marker;
+}
+
+static int tag(struct call *call, const struct task *task, struct task_outcome *out)
+{
+    if (cloud_reach(call, "tag") < 0)
+        return -1;
+    struct change change = {retag, .details = json_object_get(task->request, "tags"),
+                            .server = look(call, task->machine)};
+    if (!change.server)
+        return error_set(&call->error, ERR_TRANSIENT, NULL, "no such instance");
+    if (cloud_submit(call, &change, false) < 0)
+        return -1;
+    out->result = json_pack("{s:O}", "changed", change.details);
+    return 0;
+}
+
+static int inspect(struct call *call, const struct task *task, struct task_outcome *out)
+{
+    if (cloud_reach(call, "inspect") < 0)
+        return -1;
+    out->result = json_pack("{s:[], s:[]}", json_get_text(task->request, "what"), "missing");
+    return 0;
+}
+
+#define LISTING_CLOUD                                                                                                  \
+    .poll_batch = 2, .check = cloud_check, .plan = cloud_plan, .create = create, .poll = poll_servers,                 \
+    .destroy = destroy, .list = list, .tag = tag, .inspect = inspect, .storage = &model_storage
+
+void cloud_configure(struct cloud *cloud, int number)
+{
+    static const struct provider repeat = {"repeat", RESUME_REPEAT, .lists_by_mark = true, LISTING_CLOUD};
+    static const struct provider wait_and_look = {"look", RESUME_WAIT_AND_LOOK, LISTING_CLOUD};
+    static const struct provider *const models[CLOUDS] = {&repeat, &wait_and_look, &spool_provider};
+
+    *cloud = (struct cloud){
+        .name = (char *)cloud_names[number],
+        .provider = models[number],
+        .default_base = "ubuntu@24.04",
+        .max_calls = 4,
+        .max_jobs = 3,
+        .call_timeout_ms = CALL_TIMEOUT_MS,
+        .visibility_window_ms = number == RESUME_NEVER ? 0 : VISIBILITY_WINDOW_MS,
+        .retry = {.brief = {.delay_ms = 150, .max_duration_ms = 300},
+                  .launch = {200, 2, 1000, 0.2, .attempts = 3, .replacements = 1},
+                  .lengthy = {.delay_ms = 600, .max_duration_ms = 2000}},
+        .limits = {[BUCKET_CREATE] = {.per_second = 20, .burst = 2}},
+    };
+    cloud->rates = rates_new(cloud->limits);
+}
+
+void clouds_mend(void)
+{
+    memset(outages, 0, sizeof outages);
+}
+
+void clouds_clear(void)
+{
+    while (server_count)
+        json_decref(servers[--server_count].marker);
+    clouds_mend();
+    storage_clear();
+    spool_clear();
+}

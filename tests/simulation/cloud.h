@@ -1,0 +1,75 @@
+/* Model clouds, written as providers: "repeat" and "look" in cloud.c, with storage.c; "spool" in spool.c. */
+#pragma once
+
+#include "tests/simulation/node.h"
+
+enum { MOST_SERVERS = 128, ID_SIZE = 16 };
+
+/* An instance, as the cloud knows it. */
+struct server {
+    char id[ID_SIZE];
+    int cloud;
+    json_t *marker;
+    int64_t visible_at;
+    int64_t settles_at; /* It then runs, or fails. */
+    int64_t gone_at;    /* NEVER until it is deleted. */
+    int64_t stops_at;   /* Once running, by no doing of ours. */
+    const char *reason; /* For that; NULL if it just vanishes. */
+    enum error_kind failure;
+    bool half_made;
+
+    /* For the checks. */
+    bool stranger;    /* This pool never made it. */
+    bool excused;     /* The engine could not have known of it: a stalled call made it, or a look missed its twin. */
+    bool untraceable; /* Its runner was killed. */
+    bool in_use;      /* It was reported deployed or kept, and nobody has asked for its end. */
+    bool reported;
+    bool closed;
+    bool orphaned;
+};
+
+/* A request that changes something. It may land long after its call has returned. */
+struct change {
+    void (*land)(struct change *);
+    int cloud;
+    json_t *details;
+    struct server *server;
+    bool stalled;
+};
+
+extern struct server servers[MOST_SERVERS];
+extern size_t server_count;
+extern const char *const cloud_names[CLOUDS];
+
+/* cloud.c */
+void cloud_configure(struct cloud *cloud, int number);
+void cloud_break(int cloud, enum error_kind how, int64_t ms);
+void clouds_mend(void);
+void clouds_clear(void);
+struct server *server_add(int cloud, const json_t *marker);
+struct server *server_find(const char *id);
+const char *server_token(const struct server *server);
+enum instance_state server_state(const struct server *server);
+void server_delete(struct change *change);
+
+/* What the models share. */
+int cloud_number(const struct call *call);
+bool cloud_suffers(int cloud, enum happening fault);
+int cloud_reach(struct call *call, const char *what);
+/* Returns 0 if it has landed and its reply has come. Only some changes can stall: see docs/promises.md. */
+int cloud_submit(struct call *call, struct change *change, bool can_stall);
+int cloud_refuse_create(struct call *call, const struct attempt *attempt);
+int cloud_check(struct call *call, char **account);
+int cloud_plan(struct call *call, const struct attempt *attempt, const json_t *avoid, json_t **plan);
+
+/* storage.c */
+extern const struct storage model_storage;
+const char *storage_peek(int cloud, const char *env);
+void storage_plant(int cloud, const char *env, const char *body);
+const char *storage_leftover(void); /* The name of a file of this pool, or NULL. */
+void storage_clear(void);
+
+/* spool.c */
+extern const struct provider spool_provider;
+bool spool_is_idle(void); /* No runner is at work, and no reply waits to be collected. */
+void spool_clear(void);

@@ -1,0 +1,43 @@
+/* Kafka in memory: each shard's requests and state, and the group that hands shards out. journal.c is a worker's side
+ * of it, in place of worker/journal. */
+#pragma once
+
+#include "tests/simulation/node.h"
+
+/* A record of the requests topic. */
+struct letter {
+    char *text;      /* A request, */
+    json_t *origin;  /* and where its producer wrote it; */
+    json_t *message; /* or a worker's message. */
+};
+
+struct state_record {
+    char *key;
+    char *value; /* NULL is a tombstone. */
+};
+
+struct partition {
+    struct letter *letters;
+    size_t letter_count;
+    size_t offset; /* Committed. */
+    int64_t slow_until;
+    struct state_record *records;
+    size_t record_count;
+
+    struct node *owner;
+    struct node *heir; /* The owner is to hand it over. */
+    int generation;
+};
+
+extern struct partition partitions[SHARDS];
+
+void log_post(int shard, struct letter letter);               /* Takes the letter's parts. */
+void log_save(int shard, const char *key, const char *value); /* Compacts now and then. */
+void log_compact(struct partition *partition, size_t up_to);
+const char *log_find(const char *key); /* The present value, or NULL. */
+void log_clear(void);
+
+void group_assign(int shard, struct node *node); /* At once, whatever its owner thinks. */
+void group_move(int shard, struct node *node);   /* Once its owner has let go. */
+void group_balance(void);
+void group_miss(struct node *node); /* Its heartbeats have stopped. */

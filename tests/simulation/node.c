@@ -1,0 +1,297 @@
+#include "tests/simulation/node.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "providers/shared/rate.h"
+#include "tests/simulation/cloud.h"
+#include "tests/simulation/log.h"
+
+#define STORY_EPOCH_MS INT64_C(1800000000000)
+
+/* A trip runs in one instant, some time after it was sent, and comes back some time after that. */
+struct flight {
+    struct trip *trip;
+    int64_t at;
+    bool ran;
+    struct flight *next;
+};
+
+struct node nodes[MOST_NODES];
+struct node *node_running;
+static struct flight *flight_running;
+
+static void configure(struct node *node)
+{
+    int missing = strikes(CLOUD_UNCONFIGURED) ? (int)between(0, CLOUDS - 1) : -1;
+
+    node->config = (struct configuration){
+        .worker = {.name = node->name,
+                   .listen = "",
+                   .remember_ms = REMEMBER_MS,
+                   .max_job_mib = 1,
+                   .sweep_interval_ms = SWEEP_MS,
+                   .sweep_max_removals = 1,
+                   .sweep_report_only = world.story.report_only},
+        .clouds = node->clouds,
+    };
+    for (int i = 0; i < CLOUDS; i++) {
+        if (i != missing)
+            cloud_configure(&node->clouds[node->config.cloud_count++], i);
+    }
+}
+
+void node_start(struct node *node)
+{
+    static const struct pool pool = {.id = POOL_ID, .shards = SHARDS};
+    struct error err;
+
+    *node = (struct node){.name = {'w', (char)('1' + (node - nodes))}, .present = true, .turn_at = world.story.now};
+    node->skew_ms = between(-world.story.skew_ms, world.story.skew_ms);
+    node->uptime_ms = between(1, 1000000);
+    node_running = node;
+    trace("starts, with its clock off by %lld ms", (long long)node->skew_ms);
+    configure(node);
+    if (worker_open(&node->config, &pool, NULL, false, &node->worker, &err) < 0)
+        abort();
+    node_running = NULL;
+    group_balance();
+}
+
+static void take_down(struct node *node)
+{
+    node_running = node;
+    node->dying = true;
+    worker_close(node->worker, 0);
+    node->worker = NULL;
+    for (size_t i = 0; i < node->config.cloud_count; i++)
+        rates_free(node->clouds[i].rates);
+    node_running = NULL;
+}
+
+static void restart(void *node, bool happens)
+{
+    if (happens)
+        node_start(node);
+}
+
+void node_kill(struct node *node)
+{
+    trace("%s is dead", node->name);
+    take_down(node);
+    group_miss(node);
+    world_later(between(SESSION_MS + 1, 3 * SESSION_MS), restart, node);
+}
+
+static void thaw(void *node, bool happens)
+{
+    if (!happens)
+        return;
+    trace("%s thaws", ((struct node *)node)->name);
+    group_balance();
+}
+
+void node_freeze(struct node *node, int64_t ms)
+{
+    trace("%s is frozen for %lld ms", node->name, (long long)ms);
+    node->frozen_until = world.story.now + ms;
+    if (ms > SESSION_MS)
+        group_miss(node);
+    world_later(ms + 1, thaw, node);
+}
+
+bool node_is_awake(const struct node *node)
+{
+    return node->worker && !node->dying && node->frozen_until <= world.story.now;
+}
+
+void node_wake(struct node *node, int64_t in_ms)
+{
+    if (node && node->turn_at > world.story.now + in_ms)
+        node->turn_at = world.story.now + in_ms;
+}
+
+bool node_survives(void)
+{
+    node_running->dying = node_running->dying || strikes(CRASH);
+    return !node_running->dying;
+}
+
+void node_delay_reply(int64_t ms)
+{
+    flight_running->at = world.story.now + ms;
+}
+
+struct node *node_next(int64_t *at)
+{
+    struct node *first = NULL;
+
+    *at = NEVER;
+    for (struct node *node = nodes; node < nodes + MOST_NODES; node++) {
+        int64_t next = node->worker ? node->turn_at : NEVER;
+
+        for (const struct flight *flight = node->flights; flight; flight = flight->next)
+            next = flight->at < next ? flight->at : next;
+        next = next < node->frozen_until ? node->frozen_until : next;
+        if (next < *at) {
+            *at = next;
+            first = node;
+        }
+    }
+    return first;
+}
+
+static void fly(struct flight *flight)
+{
+    flight_running = flight;
+    flight->ran = true;
+    flight->at = world.story.now;
+    flight->trip->run(flight->trip, NULL);
+}
+
+void node_send_calls_now(struct node *node)
+{
+    for (struct flight *flight = node->flights; flight; flight = flight->next) {
+        if (!flight->ran)
+            fly(flight);
+    }
+}
+
+static void take_turn(struct node *node)
+{
+    struct error err;
+    int64_t again_at;
+
+    world.story.turns++;
+    node->turn_at = NEVER;
+    if (worker_turn(node->worker, &again_at, &err) < 0)
+        abort();
+    int64_t wait = again_at - node->uptime_ms - world.story.now;
+    if (again_at != NEVER)
+        node_wake(node, wait > 0 ? wait : 0);
+    if (!node->dying && strikes(FREEZE))
+        node_freeze(node, between(SESSION_MS / 2, 6 * CALL_TIMEOUT_MS));
+}
+
+void node_step(struct node *node)
+{
+    struct flight *due = node->flights;
+
+    while (due && (due->ran || due->at > world.story.now))
+        due = due->next;
+    node_running = node;
+    if (due)
+        fly(due);
+    else
+        take_turn(node);
+    node_running = NULL;
+    if (node->dying)
+        node_kill(node);
+}
+
+void nodes_clear(void)
+{
+    for (struct node *node = nodes; node < nodes + MOST_NODES; node++) {
+        if (node->worker)
+            take_down(node);
+        *node = (struct node){0};
+    }
+}
+
+/* In place of worker/runtime/crew.c */
+
+struct crew *crew_new(struct inbox *inbox)
+{
+    (void)inbox;
+    return NULL;
+}
+
+void crew_send(struct crew *crew, struct trip *trip)
+{
+    struct flight *flight = xcalloc(1, sizeof *flight);
+
+    (void)crew;
+    flight->trip = trip;
+    flight->at = world.story.now + (strikes(SLOW_THREAD) ? between(1, 2 * CALL_TIMEOUT_MS) : between(1, 20));
+    LL_APPEND(node_running->flights, flight);
+}
+
+static struct trip *land(struct flight *flight)
+{
+    struct trip *trip = flight->trip;
+
+    LL_DELETE(node_running->flights, flight);
+    free(flight);
+    return trip;
+}
+
+bool crew_dismiss(struct crew *crew, int64_t wait_ms)
+{
+    (void)crew;
+    (void)wait_ms;
+    while (node_running->flights) {
+        struct trip *trip = land(node_running->flights);
+
+        trip->finish(trip, NULL);
+    }
+    return true;
+}
+
+struct trip *inbox_take(struct inbox *inbox)
+{
+    (void)inbox;
+    for (struct flight *flight = node_running->flights; flight; flight = flight->next) {
+        if (flight->ran && flight->at <= world.story.now)
+            return land(flight);
+    }
+    return NULL;
+}
+
+void inbox_init(struct inbox *inbox, int wake_fd)
+{
+    *inbox = (struct inbox){.wake_fd = wake_fd};
+}
+
+void inbox_destroy(struct inbox *inbox)
+{
+    (void)inbox;
+}
+
+/* The linker sends the product's calls of these here: see CMakeLists.txt. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming) */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+int64_t __wrap_clock_mono_ms(void)
+{
+    return node_running->uptime_ms + world.story.now;
+}
+
+int64_t __wrap_clock_wall_ms(void)
+{
+    return STORY_EPOCH_MS + node_running->skew_ms + world.story.now;
+}
+
+void __wrap_random_bytes(void *out, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        ((uint8_t *)out)[i] = (uint8_t)prng_next(&world.story.prng);
+}
+
+uint64_t __wrap_random_below(uint64_t limit)
+{
+    return (uint64_t)between(0, (int64_t)limit - 1);
+}
+
+__attribute__((format(printf, 3, 4))) void __wrap_log_write(enum log_level level, const struct log_subject *subject,
+                                                            const char *fmt, ...)
+{
+    va_list args;
+
+    if (!world.tracing || (subject && subject->env) || level < LOG_LEVEL_WARN)
+        return;
+    va_start(args, fmt);
+    auto_free char *message = xvasprintf(fmt, args);
+    va_end(args);
+    trace("logs: %s", message);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming) */

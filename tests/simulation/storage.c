@@ -1,0 +1,110 @@
+/* Where the model clouds keep state files. */
+#include "tests/simulation/cloud.h"
+
+static json_t *buckets[CLOUDS]; /* Name: body. */
+
+static json_t *bucket(int cloud)
+{
+    if (!buckets[cloud])
+        buckets[cloud] = json_object();
+    return buckets[cloud];
+}
+
+const char *storage_peek(int cloud, const char *env)
+{
+    auto_free char *name = xasprintf("drover-%s-state.json", env);
+
+    return json_get_text(buckets[cloud], name);
+}
+
+void storage_plant(int cloud, const char *env, const char *body)
+{
+    auto_free char *name = xasprintf("drover-%s-state.json", env);
+
+    json_put_text(bucket(cloud), name, body);
+}
+
+const char *storage_leftover(void)
+{
+    for (int cloud = 0; cloud < CLOUDS; cloud++) {
+        json_each_member (name, body, buckets[cloud]) {
+            if (text_contains(json_string_value(body), POOL_ID))
+                return name;
+        }
+    }
+    return NULL;
+}
+
+void storage_clear(void)
+{
+    for (int cloud = 0; cloud < CLOUDS; cloud++) {
+        json_decref(buckets[cloud]);
+        buckets[cloud] = NULL;
+    }
+}
+
+static void put(struct change *change)
+{
+    const char *name = json_get_text(change->details, "name");
+    const char *old = json_get_text(buckets[change->cloud], name);
+    const json_t *body = json_object_get(change->details, "body");
+
+    if (old && json_get_bool(change->details, "if_absent"))
+        return;
+    trace("%s %s %s", cloud_names[change->cloud], body ? "writes" : "removes", name);
+    if (old && !text_contains(old, POOL_ID))
+        breach("no wrong delete", "another pool's %s was %s", name, body ? "overwritten" : "removed");
+    if (body)
+        json_put(bucket(change->cloud), name, body);
+    else
+        json_object_del(bucket(change->cloud), name);
+}
+
+static int submit(struct call *call, const char *name, const char *body, bool if_absent)
+{
+    json_auto_t *details = json_pack("{s:s, s:s*, s:b}", "name", name, "body", body, "if_absent", if_absent);
+    struct change change = {put, .details = details};
+
+    return cloud_reach(call, "storage") < 0 ? -1 : cloud_submit(call, &change, false);
+}
+
+static bool configured(const struct cloud *cloud)
+{
+    return cloud->provider->storage != NULL;
+}
+
+static int create_file(struct call *call, const char *name, const char *body, bool *existed)
+{
+    int cloud = cloud_number(call);
+
+    if (!json_object_get(buckets[cloud], name) && cloud_suffers(cloud, FOREIGN_FILE))
+        json_put_text(bucket(cloud), name, "{\"pool\":\"other\",\"uid\":\"1\",\"request_id\":\"theirs\"}");
+    *existed = json_object_get(buckets[cloud], name) != NULL;
+    return submit(call, name, body, true);
+}
+
+static int read_file(struct call *call, const char *name, char **body)
+{
+    if (cloud_reach(call, NULL) < 0)
+        return -1;
+    *body = xstrdup(json_get_text(buckets[cloud_number(call)], name));
+    return 0;
+}
+
+static int write_file(struct call *call, const char *name, const char *body)
+{
+    return submit(call, name, body, false);
+}
+
+static int remove_file(struct call *call, const char *name)
+{
+    return submit(call, name, NULL, false);
+}
+
+static int sign_url(struct call *call, const char *name, char **url)
+{
+    *url = xasprintf("https://%s.invalid/%s?signature=" SECRET, call->cloud->name, name);
+    return 0;
+}
+
+const struct storage model_storage = {configured, create_file, read_file, write_file, remove_file, sign_url};

@@ -1,0 +1,187 @@
+/* A random story: a few requests for a few names, under a few kinds of fault. */
+#include "tests/simulation/ledger.h"
+#include "tests/simulation/log.h"
+
+enum { PATIENCE_MS = 200000 };
+
+/* In a thousand chances, where a story has that fault at all. Chances come at very different rates. */
+static int usual_odds(enum happening fault)
+{
+    static const int odds[FAULT_COUNT] = {
+        [CRASH] = 12,       [FREEZE] = 15,     [REBALANCE] = 150, [ABORTED_BATCH] = 80,       [UNKNOWN_COMMIT] = 80,
+        [SLOW_THREAD] = 60, [TRANSIENT] = 150, [THROTTLED] = 150, [CLOUD_UNCONFIGURED] = 200, [OUTAGE] = 60,
+        [REFUSED] = 150,    [STRANGER] = 500,  [VANISHES] = 700,  [SLOW_RUNNER] = 700,        [HIDDEN] = 700,
+    };
+
+    return odds[fault] ? odds[fault] : 350;
+}
+
+static void choose_faults(void)
+{
+    struct story *story = &world.story;
+    int rarity = (int)between(3, 10);
+
+    for (int fault = one_in(4) ? FIRST_CLOUD_FAULT : 0; fault < FAULT_COUNT; fault++)
+        story->odds[fault] = one_in(rarity) ? usual_odds(fault) : 0;
+    story->skew_ms = one_in(5) ? 3000 : USUAL_SKEW_MS;
+    /* The visibility window is measured on the wall clocks of two workers. */
+    if (story->skew_ms > USUAL_SKEW_MS)
+        story->odds[HIDDEN] = 0;
+    story->report_only = one_in(10);
+}
+
+static void provision(const char *op, const char *machine, int cloud)
+{
+    static const char *const extras[] = {
+        "", "", ",'ttl':'1s'", ",'keep_on_error':true", ",'user_data':'" SECRET "'", ",'retry_policy':{'attempts':1}",
+    };
+    bool hasty = one_in(5);
+    struct ask *sent = ask("'op':'%s','machine':'%s','cloud':'%s','timeout':'%dms'%s", op, machine, cloud_names[cloud],
+                           hasty ? (int)between(1, 1500) : 5000, extras[between(0, COUNT_OF(extras) - 1)]);
+
+    sent->bystander = cloud == world.story.sound_cloud && !hasty && sent->op == OP_PROVISION;
+}
+
+static void ask_for_task(const char *machine, int cloud)
+{
+    switch (between(0, 5)) {
+    case 0:
+        ask("'op':'precheck','machine':'%s','cloud':'%s','timeout':'3s'", machine, cloud_names[cloud]);
+        break;
+    case 1:
+        ask("'op':'inspect','what':'%s','cloud':'%s','timeout':'3s'", one_in(2) ? "zones" : "controllers",
+            cloud_names[cloud]);
+        break;
+    case 2:
+        ask("'op':'create-stemcell','cloud':'spool','timeout':'3s','stemcell':{'url':'https://s.invalid/"
+            "s','sha256':'%064d'}",
+            0);
+        break;
+    case 3:
+        ask("'machine':'%s','no-such-field':1", machine);
+        break;
+    default:
+        ask("'op':'tag','machine':'%s','tags':{'team':'web'},'timeout':'3s'", machine);
+    }
+}
+
+static const struct life *present_life(const char *machine)
+{
+    for (size_t i = ledger.life_count; i-- > 0;) {
+        if (text_equal(strchr(ledger.lives[i].subject, '/') + 1, machine))
+            return &ledger.lives[i];
+    }
+    return NULL;
+}
+
+/* Users mostly ask for what makes sense, as far as they have heard. */
+static void ask_for_something(const char *machine, int cloud)
+{
+    const struct life *life = present_life(machine);
+    bool is_free = life ? life->status == STATUS_DESTROYED : ledger.ask_count == 0 || one_in(2);
+    bool failed = life && (life->status == STATUS_ERROR || life->status == STATUS_LOST);
+    int64_t choice = between(0, 11);
+
+    if ((is_free && (!life || !one_in(4))) || choice == 0)
+        provision(*machine == '0' ? "bootstrap" : "provision", machine, cloud);
+    else if ((failed && !one_in(3)) || choice == 1)
+        provision("retry", machine, life && !one_in(4) ? life->cloud : cloud);
+    else if (choice <= 5)
+        ask("'op':'destroy','machine':'%s'%s", machine, one_in(3) ? ",'force':true" : "");
+    else if (choice == 6)
+        ask_again(&ledger.asks[between(0, (int64_t)ledger.ask_count - 1)]);
+    else if (choice <= 8)
+        ask("'op':'destroy-env','env':'default','timeout':'4s'");
+    else if (choice == 9)
+        ask("'op':'adopt','env':'default','controller':'new','timeout':'4s'");
+    else
+        ask_for_task(machine, cloud);
+}
+
+/* One of another pool, or one that claims to be of this pool. It has the name of a machine of ours. */
+static void plant_stranger(int cloud, const char *machine)
+{
+    json_auto_t *marker =
+        json_pack("{s:s, s:s, s:s, s:s, s:s}", MARK_TOKEN, "5712a46e2", MARK_POOL, one_in(2) ? POOL_ID : "other",
+                  MARK_SHARD, "1", MARK_ENV, "default", MARK_MACHINE, machine);
+
+    server_add(cloud, marker)->stranger = true;
+}
+
+static void stop_faults(void)
+{
+    trace("FAULTS STOP");
+    memset(world.story.odds, 0, sizeof world.story.odds);
+    memset(world.story.forced, 0, sizeof world.story.forced);
+    clouds_mend();
+    for (struct node *node = nodes; node < nodes + MOST_NODES; node++) {
+        if (node->worker && node->config.cloud_count < CLOUDS)
+            node_kill(node);
+    }
+    group_balance();
+}
+
+static bool all_are_up(void)
+{
+    for (const struct node *node = nodes; node < nodes + MOST_NODES; node++) {
+        if (node->present && !node_is_awake(node))
+            return false;
+    }
+    return true;
+}
+
+/* A destroy may wait for ever only where it has said that the outcome is unknown. The user then forces it. */
+static bool all_answered(void)
+{
+    for (struct life *life = ledger.lives; life < ledger.lives + ledger.life_count; life++) {
+        if (life->status == STATUS_STOPPING && life->in_doubt && !life->forced) {
+            ask("'op':'destroy','machine':'%s','uid':'%s','force':true", strchr(life->subject, '/') + 1, life->uid);
+            life->forced = true;
+        }
+    }
+    return ledger_all_answered(false);
+}
+
+static bool nothing_left(void)
+{
+    return all_answered() && spool_is_idle() && ledger_nothing_left(false);
+}
+
+void story_close(void)
+{
+    stop_faults();
+    world_run_until(all_are_up, PATIENCE_MS);
+    if (!world_run_until(all_answered, PATIENCE_MS))
+        ledger_all_answered(true);
+    ledger_check_view();
+    for (const struct life *life = ledger.lives; life < ledger.lives + ledger.life_count; life++) {
+        /* A destroy-env that timed out leaves its controller stopping, and the state file in place. */
+        if (life->status != STATUS_DESTROYED)
+            ask("'op':'destroy','machine':'%s'", strchr(life->subject, '/') + 1);
+    }
+    if (!world_run_until(nothing_left, PATIENCE_MS) && ledger_all_answered(true) && ledger_nothing_left(true))
+        breach("everything ends", "a reply was never collected from its spool");
+    ledger_check_view();
+}
+
+void story_tell(uint64_t seed)
+{
+    world_begin(seed);
+    choose_faults();
+    const char *names[] = {one_in(3) ? "0" : "a", "b"};
+    int clouds[] = {(int)between(0, CLOUDS - 1), (int)between(0, CLOUDS - 1)};
+    if (clouds[0] != clouds[1] && one_in(2))
+        world.story.sound_cloud = clouds[1];
+    for (int64_t i = one_in(8) ? 0 : one_in(4) ? 2 : 1; i >= 0; i--)
+        node_start(&nodes[i]);
+    if (clouds[0] != RESUME_NEVER && strikes(STRANGER))
+        plant_stranger(clouds[0], names[0]);
+
+    for (int64_t left = between(1, 4); left > 0; left--) {
+        int which = ledger.ask_count && one_in(4);
+
+        ask_for_something(names[which], clouds[which]);
+        world_run(one_in(3) ? between(0, 60) : one_in(3) ? between(0, 7000) : between(0, 1500));
+    }
+    story_close();
+}

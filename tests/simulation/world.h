@@ -1,0 +1,99 @@
+/* A pool in one thread: the real engine and runtime, on a model of Kafka, of threads, of clouds and of time. Everything
+ * follows from one seed. docs/promises.md describes it. */
+#pragma once
+
+#include <string.h>
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "worker/engine/engine.h"
+
+enum { SHARDS = 3, MOST_NODES = 3, CLOUDS = 3 }; /* One cloud for each enum resume, in its order. */
+
+/* Times are short, so that a story has few polls. Their proportions are those that the engine may rely on. */
+enum {
+    CALL_TIMEOUT_MS = 1000,
+    SESSION_MS = 600,
+    VISIBILITY_WINDOW_MS = 3000,
+    LONGEST_HIDDEN_MS = 1200,
+    USUAL_SKEW_MS = 300,
+    SWEEP_MS = 4000,
+    REMEMBER_MS = 5000,
+};
+
+#define POOL_ID "00000000000000aa"
+#define SECRET "hunter2-hunter2-hunter2"
+
+/* What is counted. Those before FAULT_COUNT are decided by strikes(). */
+#define WORKER_FAULTS(X)                                                                                               \
+    X(CRASH)                                                                                                           \
+    X(FREEZE) X(REBALANCE) X(ABORTED_BATCH) X(UNKNOWN_COMMIT) X(SLOW_THREAD) X(STALLED_CALL) X(CLOUD_UNCONFIGURED)     \
+        X(SLOW_SHARD)
+#define CLOUD_FAULTS(X)                                                                                                \
+    X(LOST_CALL)                                                                                                       \
+    X(LOST_REPLY) X(LATE_LANDING) X(LATE_REPLY) X(REPEATED_REPLY) X(TRANSIENT) X(THROTTLED) X(QUOTA) X(NO_CAPACITY)    \
+        X(CONTENDED) X(REFUSED) X(OUTAGE) X(HIDDEN) X(TWO_STEPS) X(INSTANCE_FAILS) X(NEVER_RUNS) X(VANISHES)           \
+            X(SLOW_RUNNER) X(RUNNER_KILLED) X(STRANGER) X(FOREIGN_FILE)
+#define SIGHTS(X)                                                                                                      \
+    X(COMPACTION)                                                                                                      \
+    X(FENCED_COMMIT) X(FORWARDED) X(LATE_FACTS) X(SURPLUS_REMOVED) X(RESEND) X(REUSED_NAME) X(RETRIED) X(FORCED)       \
+        X(TTL_EXPIRED) X(KEPT) X(HELD) X(BOOTSTRAPPED) X(ADOPTED) X(ENV_DESTROYED) X(TASK_DONE) X(RECORD_EXPIRED)      \
+            X(BYSTANDER_DEPLOYED)
+#define AS_ENUM(name) name,
+enum happening { WORKER_FAULTS(AS_ENUM) CLOUD_FAULTS(AS_ENUM) SIGHTS(AS_ENUM) HAPPENING_COUNT };
+enum { FIRST_CLOUD_FAULT = LOST_CALL, FAULT_COUNT = COMPACTION };
+
+/* A safeguard that is taken out, to show that the checks notice. */
+enum sabotage { WITH_EVERYTHING, WITHOUT_FENCING, WITHOUT_TOKEN, WITHOUT_COMMIT_FIRST };
+
+struct tally {
+    int64_t happenings[HAPPENING_COUNT];
+    int64_t events[STATUS_COUNT];
+    int64_t turns;
+};
+
+struct world {
+    /* These outlast a story. */
+    bool tracing;
+    enum sabotage sabotage;
+    struct tally tally;
+    void (*on_record)(const char *key, const char *record); /* Each that is committed. May be NULL. */
+    void (*on_event)(const json_t *event);
+
+    struct story {
+        int64_t now;
+        struct prng prng;
+        int odds[FAULT_COUNT];   /* In a thousand. */
+        int forced[FAULT_COUNT]; /* Strikes at this chance from now, counted from 1. */
+        int64_t skew_ms;         /* How far a worker's wall clock may be off. */
+        int sound_cloud;         /* No fault of a cloud strikes this one; or -1. */
+        bool workers_troubled;
+        bool report_only;
+        int64_t turns;
+        char breach[512]; /* The first; the story stops there. */
+    } story;
+};
+extern struct world world;
+
+/* world.c */
+void world_begin(uint64_t seed);
+void world_end(void);
+void world_run(int64_t ms);
+/* Returns whether done() came true within the time. */
+bool world_run_until(bool (*done)(void), int64_t ms);
+/* act owns the argument, and is called with happens == false if the story ends first. */
+void world_later(int64_t ms, void (*act)(void *argument, bool happens), void *argument);
+int64_t between(int64_t least, int64_t most);
+bool one_in(int n);
+bool strikes(enum happening fault);
+void saw(enum happening happening);
+const char *happening_name(enum happening happening);
+void trace_line(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+#define trace(...) (world.tracing ? trace_line(__VA_ARGS__) : (void)0)
+void breach(const char *check, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
+
+/* story.c */
+void story_tell(uint64_t seed); /* A random one, from world_begin up to world_end. */
+/* Faults stop, every request must end, every machine is destroyed, and nothing may be left. */
+void story_close(void);
