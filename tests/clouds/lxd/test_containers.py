@@ -161,3 +161,13 @@ def test_the_listing_tells_a_stopped_instance_and_leaves_out_a_copy(pool, lxd):
     assert [(each["instance_id"], each["state"]) for each in listed] == [(name, "failed")]
     assert pool.destroy("a")["confirmed"]
     assert lxd.names() == ["backup"]
+
+
+def test_the_sweep_reports_a_container_that_was_stopped(pool, lxd):
+    pool.start_worker(worker={"sweep_interval": "1s"})
+    name = pool.deploy("a")["instance_id"]
+    lxd.act(name, "stop")
+    lost = pool.wait_for_event(status="lost")
+    assert (lost["instance_id"], lost["reason"]) == (name, "stopped")
+    assert pool.destroy("a")["confirmed"]
+    assert lxd.names() == []
