@@ -140,6 +140,26 @@ use_venv() {
     export PATH=$venv/bin:$PATH
 }
 
+fill_conda() {
+    have command micromamba ||
+        die "micromamba is missing, and is needed to install $(<"$2") from conda-forge; or put that on PATH yourself"
+    say "installing $(<"$2") into $1"
+    micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge --file "$2"
+}
+
+# use_conda COMMAND RECIPE: unless COMMAND is on PATH, adds the conda-forge package that RECIPE names.
+use_conda() {
+    local dir
+    have command "$1" && return
+    dir=$(cached "$1" "$2" fill_conda) || exit
+    export PATH=$PATH:$dir/bin
+}
+
+# Debian 12's Go is too old for the benchmark's peers. From 1.21 on, Go fetches the version that go.mod asks for.
+use_go() {
+    use_conda go "$ROOT/tests/bench/conda-go.txt"
+}
+
 # configure DIRECTORY [CMAKE OPTION...]: quiet unless it fails.
 configure() {
     local output

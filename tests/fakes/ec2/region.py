@@ -173,6 +173,11 @@ class Region(FakeCloud):
         return list(self.fleet.all)
 
     @control
+    def timeline(self) -> list[tuple[str, str, float, float]]:
+        """The same in brief, for very many: each one's Name tag, id, and when it was launched and began to run."""
+        return [(each.tags.get("Name", ""), each.id, each.launched_at, each.running_at) for each in self.fleet.all]
+
+    @control
     def live_instances(self) -> list[Instance]:
         """Those that are not terminated, visible or not."""
         return list(self.fleet.live(self.now()))

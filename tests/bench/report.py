@@ -1,0 +1,89 @@
+"""The results as text: for the terminal, and for docs/performance.md."""
+
+import re
+from collections.abc import Iterable
+
+from bench import chart, meter
+from bench.results import Results, cores_of
+from bench.rows import NAMES, ROWS, number
+from bench.settings import ROOT, Settings
+from bench.stage import Figures
+from bench.trials import TRIALS
+
+PAGE = ROOT / "docs" / "performance.md"
+GENERATED = re.compile(r"(?s)(<!-- results -->\n).*(<!-- /results -->)")
+VERDICTS = {True: "met", False: "**missed**", None: ""}
+
+Table = list[list[str]]
+
+
+def describe_run(figures: Figures) -> str:
+    cores = cores_of(figures)
+    measured = ", ".join(f"{name} {number(value)}" for name, value in figures.items() if not name.startswith("cores."))
+    shares = ", ".join(f"{party} {share:.2f}" for party, share in cores.items())
+    return f"{measured}\n    cores: {shares}. {meter.bottleneck(cores).capitalize()}"
+
+
+def targets(results: Results, names: Iterable[str]) -> Table:
+    table = [["Work", "Figure", "Measured", "Ratio", "Target", ""]]
+    for row in (ROWS[name] for name in names):
+        for index, line in enumerate(check(results) for check in row.checks):
+            work = "" if index else row.work
+            table.append([work, line.what, line.measured, line.ratio, line.target, VERDICTS[line.met]])
+    return table
+
+
+def usage(results: Results, trials: Iterable[str]) -> Table:
+    table = [["Trial", "Contender", "Runs", "Machines", "CPU, s", "Peak memory, MiB", "Note"]]
+    for trial in trials:
+        for contender, name in NAMES.items():
+            if runs := results.runs(trial, contender):
+                medians = [number(results.median(trial, contender, f)) for f in ("machines", "cpu_seconds", "peak_mib")]
+                table.append([trial, name, str(len(runs)), *medians, "; ".join(results.bottlenecks(trial, contender))])
+    return table
+
+
+def plain(table: Table) -> str:
+    cells = [[re.sub(r"[*`]", "", cell) for cell in line] for line in table]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
+
+
+def markdown(table: Table) -> str:
+    head, *body = (f"| {' | '.join(line)} |" for line in table)
+    return "\n".join([head, "|---" * len(table[0]) + "|", *body])
+
+
+def unfit_for_docs(results: Results) -> str:
+    """The page describes full-size runs with the stated settings, on one kind of machine."""
+    runs = results.all_runs()
+    if not runs:
+        return "it holds no runs"
+    if any(run["scale"] != 1 for run in runs):
+        return "it holds runs at a --scale other than 1"
+    if any(run["settings"] != vars(Settings()) for run in runs):
+        return "it holds runs with other settings than those in tests/bench/settings.py"
+    if len({run["host"] for run in runs}) > 1:
+        return "it holds runs from different machines"
+    return ""
+
+
+def section(results: Results) -> str:
+    latest = max(results.all_runs(), key=lambda run: str(run["date"]))
+    settings = ", ".join(f"`{name}={value}`" for name, value in latest["settings"].items())
+    parts = [
+        f"Measured on {latest['date']}, on {latest['host']}.\nSettings: {settings}.",
+        "![CPU, rate, memory and delay of drover, Go, Python and Temporal](performance.svg)",
+        markdown(targets(results, ROWS)),
+        "What the contenders' own processes used:",
+        markdown(usage(results, (name for name, trial in TRIALS.items() if len(trial.contenders) > 1))),
+    ]
+    alone = [name for name, trial in TRIALS.items() if len(trial.contenders) == 1]
+    if notes := [f"`{name}`, {note}" for name in alone for note in results.bottlenecks(name, "drover")]:
+        parts.append(f"In {'; in '.join(notes)}.")
+    return "\n\n".join(parts) + "\n"
+
+
+def write_docs(results: Results) -> None:
+    PAGE.write_text(GENERATED.sub(lambda found: found[1] + section(results) + found[2], PAGE.read_text()))
+    PAGE.with_suffix(".svg").write_text(chart.draw(results))

@@ -1,0 +1,191 @@
+"""The rows of the table: which trials each needs, and the targets that their figures are held to."""
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bench.results import NotMeasured, Results
+from bench.settings import Settings
+from bench.trials import EVERYONE
+
+NAMES = {"drover": "drover", "go": "Go", "python": "Python", "temporal": "Temporal"}
+RELATIONS = {"at most": operator.le, "at least": operator.ge, "under": operator.lt}
+SESSION_SECONDS = Settings().session_ms / 1000
+DAMAGE = {
+    "duplicate_instances": "duplicate instances",
+    "duplicate_events": "repeated `deployed`",
+    "leaks": "leaks",
+    "lost": "lost",
+}
+
+
+def number(value: float) -> str:
+    """Three digits, or all before the point."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{round(value, 4):.3g}"
+
+
+@dataclass(frozen=True)
+class Figure:
+    trial: str
+    name: str
+    unit: str = ""
+    contender: str = "drover"
+
+    def value(self, results: Results) -> float:
+        return results.median(self.trial, self.contender, self.name)
+
+    def text(self, results: Results) -> str:
+        return f"{number(self.value(results))}{self.unit}"
+
+    def of(self, contender: str) -> "Figure":
+        return Figure(self.trial, self.name, self.unit, contender)
+
+
+@dataclass(frozen=True)
+class Line:
+    what: str
+    measured: str
+    ratio: str
+    target: str
+    met: bool | None  # None where there is no target, or no figure.
+
+
+Check = Callable[[Results], Line]
+
+
+def check(what: str, figure: Figure, relation: str, bound: float, base: Figure | None = None) -> Check:
+    """Holds a figure to a bound or, given a base, its ratio to that."""
+    target = f"{relation} {number(bound)}{'×' if base else figure.unit}"
+
+    def judge(results: Results) -> Line:
+        measured = "not measured"
+        try:
+            measured, value = figure.text(results), figure.value(results)
+            if base:
+                value = value / base.value(results) if base.value(results) > 0 else math.inf
+                measured += f" against {base.text(results)}"
+        except NotMeasured:
+            return Line(what, measured, "", target, None)
+        return Line(what, measured, f"{number(value)}×" if base else "", target, RELATIONS[relation](value, bound))
+
+    return judge
+
+
+def against(peer: str, what: str, figure: Figure, relation: str, bound: float) -> Check:
+    return check(f"{what}, against {NAMES[peer]}", figure, relation, bound, figure.of(peer))
+
+
+def damage(contender: str) -> Check:
+    """Of several runs, the worst counts."""
+
+    def judge(results: Results) -> Line:
+        target = "none" if contender == "drover" else ""
+        try:
+            counts = {text: max(results.values("kills", contender, name)) for name, text in DAMAGE.items()}
+        except NotMeasured:
+            return Line(NAMES[contender], "not measured", "", target, None)
+        measured = ", ".join(f"{number(count)} {text}" for text, count in counts.items())
+        return Line(NAMES[contender], measured, "", target, not any(counts.values()) if target else None)
+
+    return judge
+
+
+def within_limits(trial: str, workers: str) -> list[Check]:
+    return [
+        check(f"Permitted launches used, {workers}", Figure(trial, "used_percent", "%"), "at least", 90),
+        check(f"Calls throttled, {workers}", Figure(trial, "throttled_percent", "%"), "under", 2),
+    ]
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    trials: tuple[str, ...]
+    checks: list[Check]
+
+
+CPU = Figure("burst", "cpu_ms_each", " ms")
+RATE = Figure("burst", "per_second")
+MEMORY = Figure("waiting", "kib_each", " KiB")
+DELAY = Figure("boots", "delay", " s")
+
+ROWS = {
+    "cpu": Row(
+        "20,000 machines that boot at once",
+        ("burst",),
+        [
+            against(peer, "CPU a machine", CPU, "at most", bound)
+            for peer, bound in (("go", 1 / 2), ("python", 1 / 10), ("temporal", 1 / 20))
+        ],
+    ),
+    "throughput": Row("The same", ("burst",), [against("go", "Deployed a second", RATE, "at least", 1)]),
+    "memory": Row(
+        "100,000 machines waiting in one worker",
+        ("waiting",),
+        [check("Memory a machine", MEMORY, "at most", 2), against("go", "Memory a machine", MEMORY, "at most", 1 / 10)],
+    ),
+    "boots": Row(
+        "1,000 machines that boot in 45-75 s",
+        ("boots",),
+        [
+            check("Cloud calls a machine", Figure("boots", "calls_each"), "at most", 1.2),
+            against("python", "Running to `deployed`", DELAY, "at most", 1 / 4),
+        ],
+    ),
+    "limits": Row(
+        "EC2's published rate limits",
+        ("limited-1", "limited-4"),
+        within_limits("limited-1", "1 worker") + within_limits("limited-4", "4 workers"),
+    ),
+    "scaling": Row(
+        "200 ms a cloud call",
+        ("slow-calls-1", "slow-calls-4"),
+        [
+            check(
+                "Launches a second, 4 workers against 1",
+                *(Figure("slow-calls-4", "per_second"), "at least", 3.5, Figure("slow-calls-1", "per_second")),
+            )
+        ],
+    ),
+    "latency": Row(
+        "An idle pool",
+        ("latency",),
+        [
+            check(
+                "Request to launch call, against a bare transaction",
+                *(Figure("latency", "launch_ms", " ms"), "at most", 8, Figure("latency", "transaction_ms", " ms")),
+            )
+        ],
+    ),
+    "failover": Row(
+        "One of two workers ends",
+        ("sigterm", "sigkill"),
+        [
+            check("Work resumes after SIGTERM", Figure("sigterm", "outage", " s"), "at most", SESSION_SECONDS / 3),
+            check("Work resumes after SIGKILL", Figure("sigkill", "outage", " s"), "at most", SESSION_SECONDS * 2),
+        ],
+    ),
+    "restore": Row(
+        "Restoring 100,000 machines",
+        ("large",),
+        [
+            check(
+                "Start to serving, against kcat",
+                *(Figure("large", "restore_seconds", " s"), "at most", 5, Figure("large", "kcat_seconds", " s")),
+            )
+        ],
+    ),
+    "growth": Row(
+        "100,000 machines against 10,000",
+        ("small", "large"),
+        [
+            check(
+                "CPU a machine",
+                *(Figure("large", "cpu_ms_each", " ms"), "at most", 1.25, Figure("small", "cpu_ms_each", " ms")),
+            ),
+            check("Share of a core when idle with 100,000", Figure("large", "idle_percent", "%"), "under", 2),
+        ],
+    ),
+    "kills": Row("20 SIGKILLs during 2,000 machines", ("kills",), [damage(contender) for contender in EVERYONE]),
+}

@@ -1,0 +1,237 @@
+"""One run of one contender, with a fake EC2, topics and processes of its own."""
+
+import json
+import re
+import secrets
+import shlex
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from confluent_kafka import Producer
+
+from bench import meter
+from bench.contenders import CONTENDERS, Place
+from bench.events import Events
+from bench.meter import Meter
+from bench.settings import Settings
+from fakes.process import FakeProcess
+from harness.broker import Broker
+
+ENV = "bench"
+Figures = dict[str, float]
+
+interrupted = threading.Event()  # Ends every run at its next wait.
+
+
+class RunFailed(Exception):
+    """The run gives no figures: it ran out of time, a process died, or the wrong instances were made."""
+
+
+class Launch(NamedTuple):
+    machine: str
+    instance_id: str
+    launched_at: float
+    running_at: float
+
+
+@dataclass(frozen=True)
+class Run:
+    broker: Broker
+    contender: str
+    settings: Settings
+    scale: float
+    limit: float  # Seconds.
+    profile: str = ""  # A command to run beside the first worker, with {pid} in it.
+
+    def scaled(self, count: int, least: int = 20) -> int:
+        return max(least, round(count * self.scale))
+
+    @contextmanager
+    def stage(self, settings: dict[str, Any] | None = None, **cloud: Any) -> Iterator["Stage"]:
+        """The keywords are the fake's settings."""
+        with ExitStack() as stack:
+            stage = Stage(replace(self, settings=replace(self.settings, **settings or {})), stack, cloud)
+            try:
+                yield stage
+            except RunFailed as failure:
+                raise RunFailed(f"{failure}\n{stage.evidence()}".strip()) from None
+
+
+class Process:
+    def __init__(self, name: str, command: list[str], place: Place) -> None:
+        self.name = name
+        self._log = place.directory / f"{name}.log"
+        with self._log.open("w") as log:
+            self.popen = subprocess.Popen(
+                command, env=place.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, process_group=0
+            )
+
+    @property
+    def log(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    @property
+    def partitions(self) -> int:
+        return int([0, *re.findall(r"serving (\d+)", self.log)][-1])
+
+    def kill(self) -> None:
+        self.popen.kill()
+        self.popen.wait()
+
+
+class Stage:
+    def __init__(self, run: Run, stack: ExitStack, cloud: dict[str, Any]) -> None:
+        self.run = run
+        self.prefix = f"bench-{secrets.token_hex(4)}"
+        self.sent = 0
+        self.workers: list[Process] = []  # Those that should be running.
+        self._stack = stack
+        self._deadline = time.monotonic() + run.limit
+        self._servers: list[Process] = []
+        self._cpu_of_ended = 0.0
+        self._peak_of_ended = 0
+        self._profile = run.profile
+        self._broker_pid = meter.listener(run.broker.address)
+
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="drover-bench.")))
+        self.ec2 = stack.enter_context(FakeProcess("ec2", **cloud))
+        self._place = Place(run.broker, self.prefix, self.ec2.url, directory, run.settings, "throttling" in cloud)
+        self._contender = CONTENDERS[run.contender](self._place)
+        stack.callback(lambda: run.broker.delete_topics(run.broker.topics(f"{self.prefix}.")))
+        self._contender.create_topics()
+        self.events = Events(run.broker.address, f"{self.prefix}.status", run.settings.partitions)
+        stack.callback(self.events.close)
+        self._producer = self.producer({"partitioner": "murmur2_random", "queue.buffering.max.messages": 0})
+        self._producer.list_topics(f"{self.prefix}.requests", timeout=60)
+
+    def producer(self, settings: dict[str, Any]) -> Producer:
+        return Producer(self.run.broker.settings | {"linger.ms": 0, "enable.metrics.push": False} | settings)
+
+    # Processes
+
+    def _spawn(self, name: str, command: list[str]) -> Process:
+        process = Process(name, command, self._place)
+        self._stack.callback(process.kill)
+        return process
+
+    def start_workers(self, count: int = 1) -> None:
+        """Returns once they have shared out the partitions."""
+        if not self._servers and (command := self._contender.server_command()):
+            self._servers.append(self._spawn("server", command))
+            self.wait_for(self._contender.server_is_ready, "its server to start")
+        for number in range(1, count + 1):
+            self.workers.append(self._spawn(f"worker-{number}", self._contender.worker_command(f"worker-{number}")))
+        self.wait_for(self._is_balanced, "the workers to share out the partitions")
+        if self._profile:
+            command = shlex.split(self._profile.replace("{pid}", str(self.workers[0].popen.pid)))
+            profiler, self._profile = subprocess.Popen(command), ""
+            self._stack.callback(profiler.wait)
+            self._stack.callback(profiler.send_signal, signal.SIGINT)
+
+    def _is_balanced(self) -> bool:
+        shares = [worker.partitions for worker in self.workers]
+        return sum(shares) == self.run.settings.partitions and max(shares) - min(shares) <= 1
+
+    def signal_worker(self, how: signal.Signals) -> subprocess.Popen[bytes]:
+        """Sends the signal to the first worker, which counts no further."""
+        process = self.workers.pop(0).popen
+        self._cpu_of_ended += meter.cpu_seconds(process.pid)
+        self._peak_of_ended = max(self._peak_of_ended, meter.memory_kib(process.pid, "VmHWM"))
+        process.send_signal(how)
+        return process
+
+    def restart_worker(self, how: signal.Signals) -> float:
+        """Ends the only worker and starts another. Returns the seconds that the new one took to serve everything."""
+        ending = self.signal_worker(how)
+        self.wait_for(lambda: ending.poll() is not None, "the worker to end")
+        began = time.monotonic()
+        self.start_workers()
+        return time.monotonic() - began
+
+    def evidence(self) -> str:
+        lines = (f"  {each.name}: {line}" for each in self._processes for line in each.log.splitlines()[-5:])
+        return "\n".join(lines)
+
+    @property
+    def _processes(self) -> list[Process]:
+        return self._servers + self.workers
+
+    # Requests and waiting
+
+    def submit(self, count: int) -> None:
+        self.submit_named(f"m-{number}" for number in range(self.sent, self.sent + count))
+
+    def submit_named(self, machines: Iterable[str]) -> None:
+        for machine in machines:
+            request = {"id": f"order-{machine}", "env": ENV, "machine": machine}
+            self._producer.produce(f"{self.prefix}.requests", json.dumps(request), f"{ENV}/{machine}")
+            self.sent += 1
+        self.wait_for(lambda: self._producer.flush(1) == 0, "the broker to take the requests")
+
+    def wait_for(self, fact: Callable[[], bool], what: str) -> None:
+        while not fact():
+            if interrupted.wait(0.01):
+                raise RunFailed("interrupted")
+            for process in self._processes:
+                if process.popen.poll() is not None:
+                    raise RunFailed(f"{process.name} exited with {process.popen.returncode}")
+            if time.monotonic() > self._deadline:
+                progress = ", ".join(f"{self.events.count(status)} {status}" for status in ("started", "deployed"))
+                raise RunFailed(f"{self.run.limit:g} s passed waiting for {what} ({self.sent} sent, {progress})")
+
+    def wait_for_all(self, status: str) -> None:
+        self.wait_for(lambda: self.events.count(status) >= self.sent or bool(self.events.trouble), status)
+        if self.events.trouble:
+            raise RunFailed(f"a request failed: {self.events.trouble}")
+
+    def pause(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        self.wait_for(lambda: time.monotonic() >= until, "a pause to end")
+
+    # Measuring
+
+    def cpu_seconds(self) -> float:
+        return self._cpu_of_ended + sum(meter.cpu_seconds(each.popen.pid) for each in self._processes)
+
+    def memory_kib(self, field: str = "VmRSS") -> int:
+        return sum(meter.memory_kib(each.popen.pid, field) for each in self._processes)
+
+    def meter(self) -> Meter:
+        parties = {"contender": self.cpu_seconds, "fake": lambda: meter.cpu_seconds(self.ec2.process.pid)}
+        if pid := self._broker_pid:
+            parties["broker"] = lambda: meter.cpu_seconds(pid)
+        return Meter(parties)
+
+    def usage(self, since: Meter) -> Figures:
+        """What every trial reports."""
+        return {
+            "machines": self.sent,
+            "cpu_seconds": since.cpu_seconds("contender"),
+            "peak_mib": max(self._peak_of_ended, self.memory_kib("VmHWM")) / 1024,
+        } | {f"cores.{party}": cores for party, cores in since.cores().items()}
+
+    def launches(self) -> list[Launch]:
+        return [Launch(name.removeprefix(f"{ENV}/"), *rest) for name, *rest in self.ec2.timeline()]
+
+    def verified_launches(self, complete: bool = True) -> list[Launch]:
+        """The cloud's own record, which must show one instance a machine: the one that `deployed` named."""
+        deployed, launches = self.events.deployed(), self.launches()
+        instances = {launch.machine: launch.instance_id for launch in launches}
+        if len(instances) < len(launches):
+            machine, count = Counter(launch.machine for launch in launches).most_common(1)[0]
+            raise RunFailed(f"{machine} has {count} instances")
+        if complete and len(launches) != self.sent:
+            raise RunFailed(f"{self.sent} requests made {len(launches)} instances")
+        for event in deployed:
+            if instances.get(event.machine) != event.instance_id:
+                raise RunFailed(f"{event.machine} was reported as {event.instance_id}, which is not its instance")
+        return launches

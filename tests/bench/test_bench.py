@@ -1,0 +1,93 @@
+"""Keeps the benchmark working. Nothing here asserts on speed."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from bench import chart, meter, report
+from bench.events import Deployed
+from bench.results import Results
+from bench.settings import Settings
+from bench.stage import Launch, Run, RunFailed
+from bench.trials import count_damage
+
+
+def bench(*arguments):
+    command = [sys.executable, "-m", "bench", *map(str, arguments)]
+    return subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+
+
+def results_with(path, scale=1, **cpu_ms_each):
+    results = Results(path)
+    for contender, values in cpu_ms_each.items():
+        for value in values:
+            figures = {"cpu_ms_each": value, "per_second": 1000 / value}
+            results.add("burst", Run(None, contender, Settings(), scale, 1), figures)
+    return results
+
+
+def test_a_tiny_run_measures_drover(broker, drover, tmp_path):
+    path = tmp_path / "results.json"
+    done = bench(
+        *("--rows", "cpu,restore", "--contenders", "drover", "--repeats", 1, "--scale", 0.001, "--patience", 3),
+        *("--set", "partitions=2", "--set", "long_delay=100ms", "--set", "max_calls=4", "--results", path),
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    figures = {trial: runs["drover"][0]["figures"] for trial, runs in json.loads(path.read_text()).items()}
+    machines = {trial: each["machines"] for trial, each in figures.items()}
+    assert machines == {"burst": 20, "large": 100}
+    assert figures["large"]["calls_each"] > 1
+    assert all(each["peak_mib"] > 0 for each in figures.values())
+    assert "Start to serving, against kcat" in done.stdout
+
+
+def test_an_instance_too_many_fails_the_run(broker, drover):
+    with Run(broker, "drover", Settings(partitions=1), 1, 60).stage() as stage:
+        stage.sent = 1
+        stage.ec2.add_instance({"Name": "bench/m-0"})
+        assert [launch.machine for launch in stage.verified_launches()] == ["m-0"]
+        stage.ec2.add_instance({"Name": "bench/m-0"})
+        with pytest.raises(RunFailed, match="m-0 has 2 instances"):
+            stage.verified_launches()
+
+
+def test_damage_is_counted_by_kind():
+    launches = [Launch("a", "i-1", 0, 0), Launch("a", "i-2", 0, 0), Launch("b", "i-3", 0, 0), Launch("c", "i-4", 0, 0)]
+    deployed = [Deployed("a", "i-1", 0)] + [Deployed("b", "i-3", 0)] * 4
+    assert count_damage(6, launches, deployed) == {
+        "duplicate_instances": 1,
+        "duplicate_events": 3,
+        "leaks": 2,
+        "lost": 4,
+    }
+
+
+def test_medians_are_held_to_their_targets(tmp_path):
+    results = results_with(tmp_path / "none.json", drover=[9, 1, 0.5], go=[1.6], python=[20])
+    assert [line[2:] for line in report.targets(results, ["cpu"])[1:]] == [
+        ["1 ms against 1.6 ms", "0.625×", "at most 0.5×", "**missed**"],
+        ["1 ms against 20 ms", "0.05×", "at most 0.1×", "met"],
+        ["1 ms", "", "at most 0.05×", ""],
+    ]
+    bars = ElementTree.fromstring(chart.draw(results)).findall("{*}g")[0].findall("{*}rect")
+    assert [float(bar.get("width")) for bar in bars] == [12.5, 20, 250, 0]
+
+
+def test_a_scaled_run_is_kept_out_of_the_docs(tmp_path):
+    results = results_with(tmp_path / "results.json", scale=0.1, drover=[1])
+    results.save()
+    done = bench("--write-docs", "--results", results.path)
+    assert done.returncode == 1
+    assert "--scale other than 1" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("fake", "broker", "verdict"),
+    [(0.95, 0.1, "the fake was the bottleneck"), (0.1, 0.95, "the broker was the bottleneck"), (0.1, 0.1, "")],
+)
+def test_a_saturated_helper_is_named(fake, broker, verdict):
+    assert meter.bottleneck({"contender": 0.3, "fake": fake, "broker": broker, "others": 0}) == verdict
