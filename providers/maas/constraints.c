@@ -23,23 +23,17 @@ static void add_disk(struct buffer *storage, const char *label, int64_t bytes)
     buffer_printf(storage, "%s%s:%lld", storage->size ? "," : "", label, (long long)(bytes / GB_BYTES));
 }
 
-static int add_disk_tags(struct buffer *storage, const json_t *volume, struct error *err)
+/* Tags are names, so none holds a bracket or a comma. */
+static void add_disk_tags(struct buffer *storage, const json_t *tags)
 {
-    const json_t *tags = json_object_get(volume, "tags");
-
-    json_each_item (tag, tags) {
-        if (strpbrk(json_string_value(tag), "(),"))
-            return error_invalid(err, "volume %s: a MAAS disk tag cannot hold a bracket or a comma, as \"%s\" does",
-                                 json_get_text(volume, "name"), json_string_value(tag));
+    json_each_item (tag, tags)
         buffer_printf(storage, "%c%s", tag_index ? ',' : '(', json_string_value(tag));
-    }
     if (json_array_size(tags) > 0)
         buffer_add_char(storage, ')');
-    return 0;
 }
 
 /* MAAS takes the first entry for the root disk, so there is one even if the request says nothing of it. */
-static int put_storage(const json_t *request, json_t *fields, struct error *err)
+static void put_storage(const json_t *request, json_t *fields)
 {
     int64_t root_mib = json_integer_value(constraint_get(request, "root-disk"));
     const json_t *volumes = json_object_get(request, "volumes");
@@ -47,15 +41,13 @@ static int put_storage(const json_t *request, json_t *fields, struct error *err)
     auto_buffer storage = {0};
 
     if (root_mib == 0 && json_array_size(volumes) == 0)
-        return 0;
+        return;
     add_disk(&storage, "root", root_mib * MIB_BYTES);
     json_each_item (volume, volumes) {
         add_disk(&storage, maas_volume_label(volume_index, label), request_volume_bytes(volume));
-        if (add_disk_tags(&storage, volume, err) < 0)
-            return -1;
+        add_disk_tags(&storage, json_object_get(volume, "tags"));
     }
     json_put_text(fields, "storage", storage.data);
-    return 0;
 }
 
 static void put_tags(const json_t *request, json_t *fields)
@@ -81,8 +73,7 @@ int maas_constraints(struct call *call, const json_t *request, json_t *fields)
     if (json_string_length(pool) > 0)
         json_put(fields, "pool", pool);
     put_tags(request, fields);
-    if (put_storage(request, fields, &call->error) < 0)
-        return -1;
+    put_storage(request, fields);
     return maas_spaces_constrain(call, request, fields);
 }
 

@@ -24,7 +24,7 @@ static int allocate(struct call *call, const struct attempt *attempt, json_t **m
                  json_sprintf("drover %s/%s %s", json_get_text(attempt->marker, MARK_ENV),
                               json_get_text(attempt->marker, MARK_MACHINE), attempt->token));
     int result = maas_send(call, &request, machine);
-    if (result == 0 || request.refusal)
+    if (request.refusal)
         maas_stock_settle(maas->stock, id, request.refusal == 409);
     if (result == 0 && !maas_id(*machine))
         return error_set(&call->error, ERR_OUTCOME_UNKNOWN, NULL, "allocate: the reply names no machine");
@@ -112,6 +112,8 @@ static int deploy(struct call *call, const struct attempt *attempt, const json_t
     int result = maas_operate(call, machine, &request, &deploying);
     if (result == 0 || request.refusal == 500 || request.refusal == 503)
         json_put_int(out->facts, "deploys", json_get_int(attempt->facts, "deploys") + 1);
+    if (request.refusal == 500 || request.refusal == 503)
+        json_put_text(out->facts, "progress", call->error.message);
     if (result < 0)
         return deploy_refused(call, attempt, machine, request.refusal, out);
     out->state = INST_BOOTING;
@@ -122,18 +124,21 @@ static void report_fallbacks(struct call *call, const struct attempt *attempt, c
                              struct instance *out)
 {
     auto_free char *story = maas_story(call, machine);
-    auto_free char *what = xasprintf("MAAS could not start a deployment in %d tries; %s", MOST_DEPLOYS, story);
+    const char *last = json_get_text_or(attempt->facts, "progress", "");
+    auto_free char *what = xasprintf("no deployment began in %d tries (%s); %s", MOST_DEPLOYS, last, story);
 
     maas_report_failure(call, attempt, machine, what, out);
 }
 
 int maas_create(struct call *call, const struct attempt *attempt, struct instance *out)
 {
+    const struct maas *maas = call->cloud->state;
     json_auto_t *machine = NULL;
 
     if (take(call, attempt, &machine) < 0)
         return -1;
     if (machine) {
+        maas_stock_settle(maas->stock, maas_id(attempt->plan), false);
         out->facts = maas_identity(machine);
         if (json_array_size(json_object_get(attempt->request, "volumes")) > 0)
             json_put(out->facts, "disks", disks_of(attempt, machine));

@@ -5,6 +5,7 @@ import functools
 import json
 import random
 import socket
+import ssl
 import threading
 import time
 import traceback
@@ -54,11 +55,12 @@ class FakeCloud(ABC):
     A cloud supplies the four abstract methods, which run under `lock`.
     """
 
-    SETTINGS: tuple[str, ...] = ("latency", "keep_requests")
+    SETTINGS: tuple[str, ...] = ("latency", "keep_requests", "tls")
 
     def __init__(self, port: int = 0, **settings: Any) -> None:
         self.latency = 0.0  # Seconds from a call taking effect to its reply.
         self.keep_requests = True
+        self.tls: ssl.SSLContext | None = None  # Heeded when the cloud comes up.
         self.lock = threading.RLock()
         self.calls: Counter[str] = Counter()  # By action, whatever became of them.
         self.errors: Counter[str] = Counter()  # By code.
@@ -93,7 +95,7 @@ class FakeCloud(ABC):
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self.port}"
+        return f"{'https' if self.tls else 'http'}://127.0.0.1:{self.port}"
 
     def start(self) -> Self:
         # This socket never listens. It keeps the port ours while the cloud is down.
@@ -141,7 +143,7 @@ class FakeCloud(ABC):
             return Connection(self._on_request, self._open)
 
         async def listen() -> None:
-            self._server = await self._loop.create_server(accept, "127.0.0.1", self.port, backlog=4096)
+            self._server = await self._loop.create_server(accept, "127.0.0.1", self.port, backlog=4096, ssl=self.tls)
 
         self._await(listen())
 

@@ -85,6 +85,9 @@ def allocate(site: Site, user: str, form: Form) -> Json:
     labels = constraints.match(machine) or {}
     if not dry_run:
         site.acquire(machine, user, form.get("agent_name"), form.get("comment"))
+        for group in ("zone", "pool"):
+            if site.take_mishap(group):
+                setattr(machine, group, "default")
         if site.take_mishap("labelling"):
             labels["storage"].popitem()
     return machine.render() | {"constraints_by_type": labels}

@@ -1,5 +1,7 @@
 """What MAAS keeps, and how it writes each thing in a reply."""
 
+import base64
+import email
 import ipaddress
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -174,6 +176,10 @@ class Machine:
     @property
     def links(self) -> list[Link]:
         return [link for interface in self.interfaces for link in interface.links]
+
+    def user_data_parts(self) -> list[str]:
+        message = email.message_from_bytes(base64.b64decode(self.deployment["user_data"]))
+        return [part.decode() for each in message.walk() if isinstance(part := each.get_payload(decode=True), bytes)]
 
     def log(self, kind: str, description: str = "", level: str = "INFO") -> None:
         self.events.append((level, kind, description))

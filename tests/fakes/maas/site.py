@@ -220,12 +220,17 @@ class Site(FakeCloud):
         releasing    it ends in Releasing failed
         erasure      it ends in Failed disk erasing
         matching     allocate composes a VM that ignores the name, id, zone and pool, as MAAS before 3.3 can
+        zone, pool   the machine that allocate gives is in the default one
         labelling    allocate names no disk for the last storage label
         """
-        stages = "power-on late-power deployment power-off releasing erasure matching labelling"
+        stages = "power-on late-power deployment power-off releasing erasure matching zone pool labelling"
         if stage not in stages.split():
             raise ValueError(f"the stages are {stages}")
         self._mishaps.setdefault(stage, []).extend([why] * times)
+
+    @control
+    def mend(self, stage: str) -> None:
+        self._mishaps.pop(stage, None)
 
     def take_mishap(self, stage: str) -> str | None:
         waiting = self._mishaps.get(stage)
