@@ -118,7 +118,7 @@ class Site(FakeCloud):
         return system_id
 
     @control
-    def add_ready_machines(self, count: int, **hardware: Any) -> list[str]:
+    def add_ready_machines(self, /, count: int, **hardware: Any) -> list[str]:
         return [self.add_machine(**hardware) for _ in range(count)]
 
     # Time
