@@ -91,17 +91,15 @@ int openstack_destroy(struct call *call, const struct attempt *attempt, struct i
         if (!nova_is_ending(server) &&
             (nova_check_ours(server, attempt->token, &call->error) < 0 || delete_server(call, server) < 0))
             return -1;
-        going = going || !text_ends(json_get_text(server, "status"), "DELETED");
+        going = going || !nova_is_gone(server);
     }
     /* After the delete, so that a server that cannot be deleted keeps its address. */
     if (id_of(attempt) && openstack_release_floating_ips(call, attempt, id_of(attempt)) < 0)
         return -1;
     if (!id_of(attempt) && going)
         out->facts = json_pack("{s:s}", "instance_id", json_get_text(json_array_get(servers, 0), "id"));
-    if (going)
-        out->state = INST_GOING;
-    else
-        out->state = id_of(attempt) ? INST_GONE : INST_NOT_VISIBLE;
+    if (json_array_size(servers) > 0)
+        out->state = going ? INST_GOING : INST_GONE;
     return 0;
 }
 

@@ -260,7 +260,6 @@ int keystone_identify(struct call *call, json_t **session)
     struct openstack *openstack = call->cloud->state;
 
     cache_forget(openstack->sessions, PROFILE, NULL);
-    cache_forget(openstack->sessions, SESSION, NULL);
     if (current_session(call, session) < 0)
         return -1;
     atomic_store(&openstack->account, account_digest(*session));

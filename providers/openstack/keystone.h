@@ -6,7 +6,7 @@
 
 /* A new reference to a session whose token is good for a while yet. */
 int keystone_session(struct call *call, json_t **session);
-/* Logs in afresh, and accepts whichever account that leads to. */
+/* The same after rereading the credentials. From now on keystone_session accepts only the account that they lead to. */
 int keystone_identify(struct call *call, json_t **session);
 /* For a session whose token a service has refused. */
 void keystone_forget(struct call *call, const json_t *session);

@@ -112,14 +112,14 @@ const json_t *nova_with_id(const json_t *servers, const char *id)
     return NULL;
 }
 
-static bool is_gone(const json_t *server)
+bool nova_is_gone(const json_t *server)
 {
     return !server || text_ends(json_get_text(server, "status"), "DELETED");
 }
 
 bool nova_is_ending(const json_t *server)
 {
-    return is_gone(server) || text_ends(json_get_text(server, "OS-EXT-STS:task_state"), "deleting");
+    return nova_is_gone(server) || text_ends(json_get_text(server, "OS-EXT-STS:task_state"), "deleting");
 }
 
 void nova_add_address(json_t *facts, const char *address, const char *scope)
@@ -189,7 +189,7 @@ void nova_status(const json_t *server, struct instance *out)
 
     out->facts = server ? basic_facts(server) : NULL;
     if (nova_is_ending(server)) {
-        out->state = is_gone(server) ? INST_GONE : INST_GOING;
+        out->state = nova_is_gone(server) ? INST_GONE : INST_GOING;
         out->reason = "terminated";
     } else if (text_equal(status, "ACTIVE")) {
         out->state = INST_RUNNING;

@@ -17,7 +17,8 @@ const json_t *nova_with_id(const json_t *servers, const char *id);
 
 /* Fails unless the server carries the token. */
 int nova_check_ours(const json_t *server, const char *token, struct error *err);
-bool nova_is_ending(const json_t *server);
+bool nova_is_gone(const json_t *server);
+bool nova_is_ending(const json_t *server); /* Gone, or being deleted. */
 /* Fills in the state and facts. A NULL server is one that is gone. */
 void nova_status(const json_t *server, struct instance *out);
 /* Adds an address to facts, unless it is there. */

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
+from clouds.openstack.adapter import Cloud
 from clouds.openstack.gateway import CREATE, LOGIN
 from harness.pool import DEPLOYMENT
 
@@ -37,10 +38,10 @@ def refusals(openstack):
 def test_a_token_is_renewed_before_it_expires(pool, openstack):
     openstack.gateway.token_seconds = 20
     pool.start_worker()
-    precheck = {"op": "inspect", "what": "instances"}
-    pool.ask(precheck)
+    listing = {"op": "inspect", "what": "instances"}
+    pool.ask(listing)
     logins = openstack.gateway.count(LOGIN)
-    pool.wait_for(lambda: pool.ask(precheck) and openstack.gateway.count(LOGIN) > logins, "another login")
+    pool.wait_for(lambda: pool.ask(listing) and openstack.gateway.count(LOGIN) > logins, "another login")
     assert refusals(openstack) == []
 
 
@@ -58,6 +59,36 @@ def test_a_token_that_expires_unannounced_changes_nothing(pool, openstack):
     openstack.assert_holds(request.wait_for_final_event()["instance_id"])
     assert request.statuses == DEPLOYMENT
     assert refusals(openstack).count(CREATE) == 1
+
+
+def test_a_clouds_yaml_that_turns_to_another_project_holds_its_machines(pool, openstack, servers, tmp_path):
+    other = Cloud(pool, servers, None)
+    other.start()
+    path = tmp_path / "clouds.yaml"
+
+    def point_at(cloud):
+        draft = path.with_suffix(".new")
+        draft.write_text(yaml.safe_dump({"clouds": {"lab": {"auth": cloud.login}}}))
+        draft.replace(path)
+
+    point_at(openstack)
+    pool.configure(clouds={"stack": NO_LOGIN | {"profile": "lab", "clouds_file": str(path)}})
+    worker = pool.start_worker()
+    deployed = pool.deploy("web-1")
+
+    def turn_to(cloud):
+        point_at(cloud)
+        notice = f"cloud is now OpenStack project {cloud.project}"
+        pool.wait_for(lambda: pool.ask({"op": "inspect", "what": "subnets"}) and notice in worker.log, notice)
+
+    turn_to(other)
+    worker.wait_for_log(f"this machine is on OpenStack project {openstack.project}")
+    destroy = pool.submit({"op": "destroy", "machine": "web-1"})
+    destroy.wait_for("stopping")
+    openstack.assert_holds(deployed["instance_id"])
+    turn_to(openstack)
+    assert destroy.wait_for_final_event()["confirmed"]
+    openstack.assert_empty()
 
 
 def test_credentials_come_from_the_environment_or_clouds_yaml(check, openstack, tmp_path):
