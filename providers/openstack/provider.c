@@ -99,6 +99,7 @@ const struct provider openstack_provider = {
     .type = "openstack",
     .resume = RESUME_WAIT_AND_LOOK,
     .poll_batch = OPENSTACK_POLL_BATCH,
+    .lists_by_mark = true,
     .settings = openstack_setting_rows,
     .settings_size = sizeof(struct openstack_settings),
     .options = option_rows,
