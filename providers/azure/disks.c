@@ -76,7 +76,7 @@ static int plan_volume(const json_t *volume, json_t *plan, json_t *disks, struct
     json_array_append_new(json_object_get(plan, "volumes"),
                           json_pack("{s:O, s:O, s:I, s:I}", "name", json_object_get(volume, "name"), "id",
                                     json_object_get(disk, "name"), "lun", (json_int_t)lun, "size_mib",
-                                    (json_int_t)(gib * (GIB_BYTES / MIB_BYTES))));
+                                    (json_int_t)gib * (GIB_BYTES / MIB_BYTES)));
     return 0;
 }
 

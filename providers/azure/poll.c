@@ -18,28 +18,30 @@ struct round {
     int64_t read_until_ms;
 };
 
-/* The create's own result can name a cause that the VM does not, or outlast the VM. Only a failure is news. */
-static void consult_operation(struct call *call, const struct attempt *attempt, struct instance *out)
+/* The create's own result can name a cause that the VM does not, or outlast the VM. Fills in out if the create failed,
+ * and returns whether it succeeded. A result that cannot be read tells neither. */
+static bool consult_operation(struct call *call, const struct attempt *attempt, struct instance *out)
 {
     const char *link = json_get_text(attempt->facts, "operation");
     auto_arm_reply reply = {0};
     if (!link || arm_send(call, &(struct arm_request){.link = link}, &reply) < 0)
-        return;
+        return false;
     const char *status = json_get_text(reply.body, "status");
     if (arm_same(status, "Failed") || arm_same(status, "Canceled")) {
         out->state = INST_FAILED;
         arm_error_cause(&out->cause, json_object_get(reply.body, "error"));
     }
+    return arm_same(status, "Succeeded");
 }
 
 static int follow_absent(struct round *round, const struct attempt *attempt, struct instance *out)
 {
     if (!json_get_bool(attempt->facts, "deleting")) {
-        if (json_get_bool(attempt->facts, "seen")) {
+        bool existed = consult_operation(round->call, attempt, out) || json_get_bool(attempt->facts, "seen");
+        if (existed && out->state != INST_FAILED) {
             out->state = INST_GONE;
             out->reason = json_get_bool(attempt->plan, "spot") ? "preempted" : "terminated";
         }
-        consult_operation(round->call, attempt, out);
         return 0;
     }
     json_auto_t *left = NULL;
@@ -80,22 +82,29 @@ static int follow_present(struct round *round, const struct attempt *attempt, co
     return out->state == INST_RUNNING ? describe_running(round, attempt, vm, out) : 0;
 }
 
+/* Says what makes the engine ask again next round, and conclude nothing. */
+static int put_off(const struct attempt *attempt, struct instance *out)
+{
+    out->state = json_get_bool(attempt->facts, "deleting") ? INST_GOING : INST_NOT_VISIBLE;
+    return 0;
+}
+
 static int follow(struct round *round, const struct attempt *attempt, struct instance *out)
 {
     const json_t *listed = arm_lookup(round->listed, vm_name(attempt));
-    bool deleting = json_get_bool(attempt->facts, "deleting");
     /* Whether a VM that once ran still does is a matter of its power state. */
-    if (listed && !vm_is(listed, "Failed") && (deleting || !vm_has_run(attempt)))
+    if (listed && !vm_is(listed, "Failed") && (json_get_bool(attempt->facts, "deleting") || !vm_has_run(attempt)))
         return follow_present(round, attempt, listed, out);
-    if (round->listed && (round->reads_left-- <= 0 || clock_mono_ms() > round->read_until_ms)) {
-        /* It waits for the next round, in the state that it had. */
-        out->state = deleting ? INST_GOING : vm_has_run(attempt) && listed ? INST_RUNNING : INST_NOT_VISIBLE;
-        return 0;
-    }
+    if (round->listed && (round->reads_left-- <= 0 || clock_mono_ms() > round->read_until_ms))
+        return put_off(attempt, out);
     json_auto_t *vm = NULL;
-    if (vm_find(round->call, attempt, &vm) < 0)
+    if (vm_find(round->call, attempt, &vm) == 0)
+        return vm ? follow_present(round, attempt, vm, out) : follow_absent(round, attempt, out);
+    if (!round->listed)
         return -1;
-    return vm ? follow_present(round, attempt, vm, out) : follow_absent(round, attempt, out);
+    /* One VM that cannot be read must not hold up the rest. */
+    out->facts = json_pack("{s:s}", "progress", round->call->error.message);
+    return put_off(attempt, out);
 }
 
 int azure_poll(struct call *call, size_t n, const struct attempt *attempts, struct instance *out)

@@ -27,6 +27,10 @@ libcmocka-dev         library cmocka'
 KAFKA_NEEDS='
 default-jre-headless  command java
 maven                 command mvn'
+AZURITE_NEEDS='
+nodejs                command node
+npm                   command npm
+openssl               command openssl'
 PYTHON_NEEDS='
 python3-venv          module ensurepip'
 SYSTEM_NEEDS='
@@ -92,7 +96,8 @@ missing_packages() {
 # need build|unit|kafka|python|system|lint|lxd|openstack...
 need() {
     local -A groups=([build]=$BUILD_NEEDS [unit]=$UNIT_NEEDS [kafka]=$KAFKA_NEEDS [python]=$PYTHON_NEEDS
-        [system]=$SYSTEM_NEEDS [lint]=$LINT_NEEDS [lxd]=$LXD_NEEDS [openstack]=$OPENSTACK_NEEDS)
+        [system]=$SYSTEM_NEEDS [lint]=$LINT_NEEDS [lxd]=$LXD_NEEDS [openstack]=$OPENSTACK_NEEDS
+        [azurite]=$AZURITE_NEEDS)
     local group lines=() missing sudo=()
     for group; do
         lines+=("${groups[$group]}")
