@@ -103,12 +103,12 @@ static int compare_devices(const void *a, const void *b)
 static json_t *name_volumes(const json_t *planned, const json_t *attached, size_t roots)
 {
     size_t count = json_array_size(attached);
-    auto_free const json_t **sorted = (const json_t **)xcalloc(count + 1, sizeof *sorted);
+    auto_free const json_t **sorted = (const json_t **)xcalloc(count + 1, sizeof(const json_t *));
     json_t *volumes = json_array();
 
     json_each_item (attachment, attached)
         sorted[attachment_index] = attachment;
-    qsort((void *)sorted, count, sizeof *sorted, compare_devices);
+    qsort((void *)sorted, count, sizeof(const json_t *), compare_devices);
     json_each_item (wanted, planned) {
         const json_t *attachment = count == roots + json_array_size(planned) ? sorted[roots + wanted_index] : NULL;
         json_t *volume = json_object();

@@ -114,12 +114,14 @@ const json_t *nova_with_id(const json_t *servers, const char *id)
 
 bool nova_is_gone(const json_t *server)
 {
-    return !server || text_ends(json_get_text(server, "status"), "DELETED");
+    return !server || text_equal(json_get_text(server, "status"), "SOFT_DELETED");
 }
 
+/* A server shows as DELETED for a moment before Nova frees its quota and forgets it. */
 bool nova_is_ending(const json_t *server)
 {
-    return nova_is_gone(server) || text_ends(json_get_text(server, "OS-EXT-STS:task_state"), "deleting");
+    return nova_is_gone(server) || text_equal(json_get_text(server, "status"), "DELETED") ||
+           text_ends(json_get_text(server, "OS-EXT-STS:task_state"), "deleting");
 }
 
 void nova_add_address(json_t *facts, const char *address, const char *scope)

@@ -73,7 +73,8 @@ class Cloud(Adapter):
         return self.member("GET", "volumev3", "/volumes/detail")["volumes"]
 
     def assert_empty(self):
-        assert (self.all_servers(), self.ports(), self.floating_ips()) == ([], [], [])
+        left = self.all_servers() + self.ports() + self.floating_ips()
+        assert not left, left
         wait_for(lambda: not self.volumes(), "Cinder to finish deleting the volumes")
 
     def instances(self):

@@ -70,6 +70,7 @@ static void statuses_and_faults_become_states_and_kinds(void **state)
         {"{'id': 'a', 'status': 'ERROR'}", INST_FAILED, ERR_INSTANCE_FAILED},
         {"{'id': 'a', 'status': 'SHELVED_OFFLOADED'}", INST_FAILED, ERR_INSTANCE_FAILED},
         {"{'id': 'a', 'status': 'ERROR', 'OS-EXT-STS:task_state': 'deleting'}", INST_GOING, ERR_NONE},
+        {"{'id': 'a', 'status': 'DELETED'}", INST_GOING, ERR_NONE},
         {"{'id': 'a', 'status': 'SOFT_DELETED'}", INST_GONE, ERR_NONE},
         {"{'id': 'a', 'status': 'MIGRATING'}", INST_BOOTING, ERR_NONE},
         {"{'id': 'a'}", INST_BOOTING, ERR_NONE},
