@@ -49,6 +49,10 @@ class Broker:
         self.address = address
         self.settings = {"bootstrap.servers": address, "logger": logging.getLogger("kafka"), "log_level": 3}
         self.admin = AdminClient(self.settings)
+        self.renew_producer()
+
+    def renew_producer(self):
+        """The old one's sequence numbers mean nothing to a topic that was recreated."""
         self.producer = Producer(self.settings | {"partitioner": "murmur2_random", "enable.idempotence": True})
 
     def topics(self, prefix=""):

@@ -76,8 +76,10 @@ class Pool:
         self.drover = drover
         self.prefix = f"t{secrets.token_hex(5)}"
         self.partitions = 2
+        self.replication = 1
         self.workers = []
         self.may_leave_unfinished = False
+        self.may_read_twice = False
         self.settings = {
             "kafka": {"brokers": broker.address, "prefix": self.prefix},
             "worker": {"listen": "", "session_timeout": "3s", "spool_dir": str(drover.directory / "spool")},
@@ -115,7 +117,7 @@ class Pool:
 
     def init(self):
         if not self._status:
-            self.run("init", "--partitions", self.partitions, "--replication-factor", 1)
+            self.run("init", "--partitions", self.partitions, "--replication-factor", self.replication)
             self._status = Reader(self.broker, self.topic("status"))
 
     def shard_of(self, machine, env="default"):
@@ -237,7 +239,7 @@ class Pool:
         for worker in self.workers:
             worker.ask_to_stop()
         breaches = [breach for worker in self.workers for breach in worker.exit_breaches()]
-        breaches += rules.event_breaches(self.event_records())
+        breaches += rules.event_breaches(self.event_records(), self.may_read_twice)
         breaches += rules.fencing_breaches(self.read("state"))
         for record in self.read("machines"):
             if record.value is not None:

@@ -80,7 +80,7 @@ def _repeated(values):
     return [value for value, count in Counter(values).items() if count > 1]
 
 
-def event_breaches(records):
+def event_breaches(records, may_read_twice=False):
     """Takes all of a status topic, with each partition in order."""
     events = [record.json for record in records]
     for record in records:
@@ -89,7 +89,8 @@ def event_breaches(records):
     yield from sequence_breaches(events)
     for event_id in _repeated(event["id"] for event in events):
         yield f"the event id {event_id} is used twice"
-    for origin in _repeated(json.dumps(event["origin"], sort_keys=True) for event in events if "origin" in event):
+    firsts = [e for e in events if "origin" in e and not (may_read_twice and e["status"] == "duplicate")]
+    for origin in _repeated(json.dumps(event["origin"], sort_keys=True) for event in firsts):
         yield f"the record at {origin} was taken twice"
     for request, count in finals_owed(events).items():
         if count < 0:

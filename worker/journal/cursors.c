@@ -39,6 +39,16 @@ void cursor_pass(struct cursor *cursor, const rd_kafka_message_t *message)
     cursor->next = message->offset + 1;
     cursor->timestamp = rd_kafka_message_timestamp(message, NULL);
     digest_of(message, cursor->digest);
+    if (!cursor->landmark.next)
+        cursor->landmark = cursor_last(cursor);
+}
+
+struct landmark cursor_last(const struct cursor *cursor)
+{
+    struct landmark last = {.next = cursor->next, .timestamp = cursor->timestamp};
+
+    memcpy(last.digest, cursor->digest, DIGEST_SIZE);
+    return last;
 }
 
 int64_t cursor_position(const struct cursor *cursor)
@@ -46,13 +56,27 @@ int64_t cursor_position(const struct cursor *cursor)
     return cursor->clear > cursor->next ? cursor->clear : cursor->next;
 }
 
-bool cursor_ends_with(const struct cursor *cursor, const rd_kafka_message_t *message)
+bool landmark_is(const struct landmark *landmark, const rd_kafka_message_t *message)
 {
     char digest[DIGEST_SIZE];
 
     digest_of(message, digest);
-    return message->offset == cursor->next - 1 && rd_kafka_message_timestamp(message, NULL) == cursor->timestamp &&
-           text_equal(digest, cursor->digest);
+    return message->offset == landmark->next - 1 && rd_kafka_message_timestamp(message, NULL) == landmark->timestamp &&
+           text_equal(digest, landmark->digest);
+}
+
+static struct landmark landmark_read(const json_t *item)
+{
+    struct landmark landmark = {.next = json_get_int(item, "next"), .timestamp = json_get_int(item, "timestamp")};
+
+    text_copy(landmark.digest, sizeof landmark.digest, json_get_text_or(item, "digest", ""));
+    return landmark;
+}
+
+static json_t *landmark_write(struct landmark landmark)
+{
+    return json_pack("{s:I, s:I, s:s}", "next", (json_int_t)landmark.next, "timestamp", (json_int_t)landmark.timestamp,
+                     "digest", landmark.digest);
 }
 
 void cursors_load(struct lease *lease, int shard, const char *record, size_t size)
@@ -69,10 +93,13 @@ void cursors_load(struct lease *lease, int shard, const char *record, size_t siz
         if (!topic || json_get_int(item, "next") < 1)
             continue;
         struct cursor *cursor = cursor_add(lease, topic, (int32_t)json_get_int(item, "partition"));
-        cursor->next = json_get_int(item, "next");
+        struct landmark last = landmark_read(item);
+        struct landmark earlier = landmark_read(json_object_get(item, "landmark"));
+        cursor->next = last.next;
+        cursor->timestamp = last.timestamp;
+        memcpy(cursor->digest, last.digest, DIGEST_SIZE);
         cursor->clear = json_get_int(item, "clear");
-        cursor->timestamp = json_get_int(item, "timestamp");
-        text_copy(cursor->digest, sizeof cursor->digest, json_get_text_or(item, "digest", ""));
+        cursor->landmark = earlier.next > 0 ? earlier : last;
     }
 }
 
@@ -89,10 +116,10 @@ void cursors_save(struct journal *journal, int shard)
         cursor->clear_moved = false;
         if (!cursor->next)
             continue;
-        json_t *item = json_pack("{s:s, s:i, s:s}", "topic", cursor->topic, "partition", cursor->partition, "digest",
-                                 cursor->digest);
-        json_put_int(item, "next", cursor->next);
-        json_put_int(item, "timestamp", cursor->timestamp);
+        json_t *item = landmark_write(cursor_last(cursor));
+        json_put_text(item, "topic", cursor->topic);
+        json_put_int(item, "partition", cursor->partition);
+        json_put_new(item, "landmark", landmark_write(cursor->landmark));
         json_put_int(item, "clear", cursor_position(cursor));
         json_array_append_new(list, item);
     }

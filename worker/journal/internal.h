@@ -9,6 +9,13 @@
 
 enum { DIGEST_SIZE = 17, NONCE_SIZE = 33 };
 
+/* What a record of a request topic is known again by. */
+struct landmark {
+    int64_t next; /* The offset after it, or 0 for none. */
+    int64_t timestamp;
+    char digest[DIGEST_SIZE];
+};
+
 /* How far one partition of a request topic has been read. */
 struct cursor {
     char *topic;
@@ -18,6 +25,10 @@ struct cursor {
     char digest[DIGEST_SIZE];
     int64_t clear; /* If beyond next: up to here there are only transaction markers and aborted records. */
     bool clear_moved;
+    struct landmark landmark;      /* Up to this record, nothing was skipped. */
+    struct landmark next_landmark; /* Takes its place once a look has found it. */
+    bool looking;
+    int64_t look_at; /* If nothing is read before then. */
     enum {
         CURSOR_IDLE,     /* Not assigned. */
         CURSOR_CHECKING, /* Assigned at the last record, to see that it is the same. */
@@ -102,18 +113,26 @@ struct cursor *cursor_find(struct lease *lease, const char *topic, int32_t parti
 struct cursor *cursor_add(struct lease *lease, const char *topic, int32_t partition); /* Moves the others. */
 void cursor_pass(struct cursor *cursor, const rd_kafka_message_t *message);
 int64_t cursor_position(const struct cursor *cursor); /* Nothing before it is unread. */
-bool cursor_ends_with(const struct cursor *cursor, const rd_kafka_message_t *message);
+struct landmark cursor_last(const struct cursor *cursor);
+bool landmark_is(const struct landmark *landmark, const rd_kafka_message_t *message);
 void cursors_load(struct lease *lease, int shard, const char *record, size_t size);
 void cursors_save(struct journal *journal, int shard);
 void cursors_free(struct lease *lease);
 
 /* requests.c */
 int requests_open(struct journal *journal, struct error *err);
-void requests_assign(struct journal *journal, int shard); /* Whatever it should be reading and is not. */
+void requests_assign(struct journal *journal,
+                     int shard); /* Whatever it should be reading and is not; checks the rest. */
 /* Has the next commit record the markers that were passed, or their expiry would look like that of unread requests. */
 void requests_note_markers(struct journal *journal, int shard);
 void requests_unassign(struct journal *journal, int shard);
+void requests_start_over(struct journal *journal, struct lease *lease, struct cursor *cursor);
 bool requests_serve(struct journal *journal); /* Whether more is waiting. */
+
+/* landmark.c */
+void landmark_look(struct journal *journal, struct cursor *cursor); /* If it is time to. */
+void landmark_stop_looking(struct journal *journal, struct cursor *cursor);
+void landmark_take(struct journal *journal, const rd_kafka_message_t *message); /* From the restore reader. */
 
 /* envelope.c */
 void envelope_deliver(struct journal *journal, int shard, const rd_kafka_message_t *message);

@@ -35,6 +35,7 @@ static void stop_reading(struct journal *journal, struct cursor *cursor)
     if (cursor->mode != CURSOR_IDLE)
         consumer_unassign(journal->reader, cursor->topic, cursor->partition);
     cursor->mode = CURSOR_IDLE;
+    landmark_stop_looking(journal, cursor);
 }
 
 static void read_from(struct journal *journal, struct cursor *cursor, int64_t offset, int mode)
@@ -60,6 +61,8 @@ void requests_assign(struct journal *journal, int shard)
                 read_from(journal, cursor, cursor->next - 1, CURSOR_CHECKING);
             else if (cursor->mode == CURSOR_IDLE)
                 read_from(journal, cursor, 0, CURSOR_READING);
+            else
+                landmark_look(journal, cursor);
         }
     }
 }
@@ -87,6 +90,7 @@ static void forget_place(struct lease *lease, struct cursor *cursor, const char 
               cursor->partition, cursor->topic, (long long)cursor->next, what_happened);
     cursor->next = 0;
     cursor->clear = 0;
+    cursor->landmark.next = 0;
     lease->cursors_moved = true;
 }
 
@@ -100,9 +104,10 @@ static void find_bearings(struct lease *lease, struct cursor *cursor, int64_t of
     cursor->mode = CURSOR_READING;
 }
 
-static void start_over(struct journal *journal, struct lease *lease, struct cursor *cursor)
+void requests_start_over(struct journal *journal, struct lease *lease, struct cursor *cursor)
 {
-    forget_place(lease, cursor, "the last record read is not the one there now: the topic was recreated or truncated");
+    forget_place(lease, cursor,
+                 "a record that was read is not the one there now: the topic was recreated or truncated");
     read_from(journal, cursor, RD_KAFKA_OFFSET_BEGINNING, CURSOR_READING);
 }
 
@@ -116,7 +121,7 @@ static void take_notice(struct journal *journal, struct lease *lease, struct cur
         log_warn("partition %d of %s: %s", cursor->partition, cursor->topic, rd_kafka_message_errstr(notice));
         stop_reading(journal, cursor);
     } else if (cursor->mode == CURSOR_CHECKING) {
-        start_over(journal, lease, cursor);
+        requests_start_over(journal, lease, cursor);
     } else if (cursor->mode == CURSOR_ASTRAY) {
         find_bearings(lease, cursor, notice->offset);
     } else if (cursor->next && notice->offset > cursor_position(cursor)) {
@@ -130,10 +135,12 @@ static void take_record(struct journal *journal, int shard, struct cursor *curso
     struct lease *lease = &journal->leases[shard];
 
     if (cursor->mode == CURSOR_CHECKING) {
-        if (cursor_ends_with(cursor, message))
+        struct landmark last = cursor_last(cursor);
+
+        if (landmark_is(&last, message))
             cursor->mode = CURSOR_READING;
         else
-            start_over(journal, lease, cursor);
+            requests_start_over(journal, lease, cursor);
         return;
     }
     if (cursor->mode == CURSOR_ASTRAY)

@@ -25,7 +25,7 @@ int restorer_open(struct journal *journal, struct error *err)
         "group.id", journal->options.kafka->prefix,
         "enable.auto.commit", "false",
         "enable.auto.offset.store", "false",
-        "enable.partition.eof", "false",
+        "enable.partition.eof", "true",
         "isolation.level", "read_committed",
         "auto.offset.reset", "earliest",
         NULL,
@@ -74,6 +74,18 @@ static void restore_record(struct journal *journal, const rd_kafka_message_t *me
                                                    message->len);
 }
 
+static void take(struct journal *journal, const rd_kafka_message_t *message)
+{
+    bool has_place = message->rkt && message->partition >= 0;
+
+    if (has_place && !text_equal(rd_kafka_topic_name(message->rkt), journal->topics[TOPIC_STATE]))
+        landmark_take(journal, message);
+    else if (!message->err)
+        restore_record(journal, message);
+    else if (message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
+        log_warn("restoring: %s", rd_kafka_message_errstr(message));
+}
+
 bool restore_serve(struct journal *journal)
 {
     for (int i = 0; i < SLICE_RECORDS; i++) {
@@ -81,10 +93,7 @@ bool restore_serve(struct journal *journal)
 
         if (!message)
             return false;
-        if (message->err)
-            log_warn("restoring: %s", rd_kafka_message_errstr(message));
-        else
-            restore_record(journal, message);
+        take(journal, message);
         rd_kafka_message_destroy(message);
     }
     return true;
