@@ -1,5 +1,6 @@
 #include "worker/runtime/watchdog.h"
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -23,6 +24,24 @@ struct watchdog {
     atomic_int status;
 };
 
+static volatile sig_atomic_t last_status;
+
+static void exit_now(int number)
+{
+    (void)number;
+    _exit(last_status);
+}
+
+/* What is stuck may be the log itself, so the last words get only a second. */
+static void end_process(enum log_level level, const char *why, int status)
+{
+    last_status = status;
+    signal(SIGALRM, exit_now);
+    alarm(1);
+    log_write(level, NULL, "%s", why);
+    _exit(status);
+}
+
 static void *watch(void *argument)
 {
     struct watchdog *watchdog = argument;
@@ -34,14 +53,10 @@ static void *watch(void *argument)
         thread_wait_ms(&watchdog->stopped, &watchdog->lock, TICK_MS);
         hungry_ms = atomic_exchange(&watchdog->fed, false) ? 0 : hungry_ms + TICK_MS;
         exiting_ms += watchdog->exiting ? TICK_MS : 0;
-        if (exiting_ms >= watchdog->shutdown_ms - TICK_MS || (watchdog->freeing && hungry_ms >= FREEING_MS)) {
-            log_warn("exiting without waiting any longer for Kafka");
-            _exit(watchdog->status);
-        }
-        if (hungry_ms >= watchdog->longest_turn_ms) {
-            log_error("exiting: a call to Kafka has overrun its own timeout");
-            _exit(EXIT_FAILURE);
-        }
+        if (exiting_ms >= watchdog->shutdown_ms - TICK_MS || (watchdog->freeing && hungry_ms >= FREEING_MS))
+            end_process(LOG_LEVEL_WARN, "exiting without waiting any longer for Kafka", watchdog->status);
+        if (hungry_ms >= watchdog->longest_turn_ms)
+            end_process(LOG_LEVEL_ERROR, "exiting: a call to Kafka has overrun its own timeout", EXIT_FAILURE);
     }
     pthread_mutex_unlock(&watchdog->lock);
     return NULL;
