@@ -1,5 +1,4 @@
 import os
-import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from fakes.ec2 import FakeEC2
 from harness.broker import Broker
 from harness.clouds import DUMMY_KEY, DUMMY_SECRET, ec2_cloud
 from harness.pool import Pool
-from harness.process import Drover
+from harness.process import Drover, build_freezer
 from providers.discovery import declarations
 
 POOL = pytest.StashKey[Pool]()
@@ -58,10 +57,7 @@ def drover(tmp_path):
 
 @pytest.fixture(scope="session")
 def freezer(tmp_path_factory):
-    library = tmp_path_factory.mktemp("freezer") / "freeze.so"
-    source = Path(__file__).parent / "harness" / "freeze.c"
-    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)
-    return library
+    return build_freezer(tmp_path_factory.mktemp("freezer"))
 
 
 @pytest.fixture

@@ -11,6 +11,13 @@ from harness.waiting import PATIENCE, wait_for
 SANITIZER_REPORT = re.compile(r"(?:ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
 
 
+def build_freezer(directory):
+    library = directory / "freeze.so"
+    source = Path(__file__).with_name("freeze.c")
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)
+    return library
+
+
 class Drover:
     """The binary under test, in an environment that holds no credentials and leads nowhere but loopback."""
 
@@ -87,8 +94,11 @@ class Worker:
         assert self._process.wait(PATIENCE) == 0, f"{self.name} exited with {self._process.returncode} on SIGTERM"
 
     def ask_to_stop(self):
+        frozen = self.frozen
         self._process.terminate()
-        self.thaw()
+        # At exit LeakSanitizer stops the process, and waits for ever if a SIGCONT cancels that.
+        if frozen:
+            self.thaw()
 
     def kill(self):
         if self.running:

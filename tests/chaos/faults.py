@@ -1,0 +1,97 @@
+"""What can be done to a run. Each fault takes the run, and returns once it has struck."""
+
+import time
+
+POINTS = ["before-begin", "before-offsets", "before-commit", "after-commit"]
+OUTAGE_SECONDS = 120
+
+
+def kill_worker(run):
+    run.replace(run.pick_worker())
+
+
+def freeze_worker(run):
+    """For anything from a hiccup to longer than both its session and its transaction."""
+    worker = run.pick_worker()
+    worker.freeze()
+    run.later(run.chance.uniform(0.5, 7), worker.thaw)
+
+
+def stop_in_transaction(run):
+    worker = run.pick_worker()
+    worker.freeze_at(run.chance.choice(POINTS))
+    run.wait_for(lambda: worker.frozen or run.send_spare(), f"{worker.name} to reach a transaction")
+    return worker
+
+
+def kill_worker_in_transaction(run):
+    run.replace(stop_in_transaction(run))
+
+
+def freeze_worker_in_transaction(run):
+    run.later(run.chance.uniform(2, 7), stop_in_transaction(run).thaw)
+
+
+def scale_up(run):
+    for _ in range(2):
+        run.pool.start_worker(wait=False)
+
+
+def scale_down(run):
+    for _ in range(2):
+        run.retire(run.pick_worker())
+
+
+def cut_connections(run):
+    run.wires.cut(run.chance.choice([0.5, 1]), run.chance)
+
+
+def lose_broker_replies(run):
+    run.wires.cut(0.5, run.chance, after=run.chance.uniform(0.3, 2))
+
+
+def land_calls_late(run):
+    for fake, actions in ((run.clouds.ec2, "RunInstances TerminateInstances"), (run.clouds.maas, "allocate deploy")):
+        for action in actions.split():
+            fake.land_next_late(action, 3, after=run.chance.uniform(0.5, 2), disconnect=True)
+
+
+def fail_boots(run):
+    run.clouds.ec2.die_next(5)
+    run.clouds.maas.spoil_next("deployment", times=3)
+
+
+def restart_broker(run):
+    run.cluster(run.chance.choice(["kill", "stop"]))
+    run.cluster("start")
+
+
+def kill_one_broker(run):
+    run.cluster("kill", run.chance.randint(1, 3))
+
+
+def take_broker_away(run):
+    run.cluster("kill")
+    back_at = time.monotonic() + OUTAGE_SECONDS
+    run.wait_for(lambda: time.monotonic() >= back_at, "the outage to end", 2 * OUTAGE_SECONDS)
+    run.cluster("start")
+
+
+EVERYDAY = [
+    kill_worker,
+    kill_worker_in_transaction,
+    freeze_worker,
+    freeze_worker_in_transaction,
+    scale_up,
+    scale_down,
+    cut_connections,
+    lose_broker_replies,
+    land_calls_late,
+    fail_boots,
+]
+# The number of brokers, the faults that strike once, and those that strike twice in a full run.
+SCENARIOS = {
+    "storm": (1, [], [*EVERYDAY, restart_broker]),
+    "replicated": (3, [kill_one_broker], EVERYDAY),
+    "outage": (1, [take_broker_away], []),
+}

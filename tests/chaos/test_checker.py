@@ -1,0 +1,91 @@
+"""The checker passes a sound history, and names each way of spoiling it."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+import pytest
+
+from chaos.checker import Tenure, breaches
+from chaos.workload import Order
+
+
+@dataclass
+class History:
+    orders: list
+    events: list
+    tenures: list
+
+    def event(self, request, status):
+        return next(e for e in self.events if (e["request_id"], e["status"]) == (request, status))
+
+    def drop(self, request, status):
+        self.events.remove(self.event(request, status))
+
+    def repeat(self, request, status, /, **changes):
+        self.events.append(self.event(request, status) | {"id": "another"} | changes)
+
+    def remove_instance(self, index, at):
+        self.tenures[index] = replace(self.tenures[index], removed_at=at)
+
+
+def sound():
+    """`kept` deploys at its second attempt. `gone` deploys and is destroyed. Then come a resend and some junk."""
+    rows = [
+        ("a", "kept", "pending", 1, {"origin": 0}),
+        ("a", "kept", "started", 2, {"instance_id": "i-1"}),
+        ("a", "kept", "cleaned", 3, {"instance_id": "i-1"}),
+        ("a", "kept", "started", 4, {"instance_id": "i-2"}),
+        ("a", "kept", "deployed", 5, {"instance_id": "i-2", "final": True}),
+        ("b", "gone", "pending", 1, {"origin": 1}),
+        ("b", "gone", "started", 2, {"instance_id": "i-3"}),
+        ("b", "gone", "deployed", 3, {"instance_id": "i-3", "final": True}),
+        ("c", "gone", "stopping", 4, {"origin": 2}),
+        ("c", "gone", "destroyed", 5, {"instance_id": "i-3", "final": True}),
+        ("a", "kept", "duplicate", None, {"origin": 3}),
+        ("junk", None, "rejected", None, {"origin": 4, "final": True}),
+    ]
+    events = []
+    for second, (request, machine, status, seq, more) in enumerate(rows):
+        event = {"id": str(second), "time": datetime.fromtimestamp(second, UTC).isoformat(), "request_id": request}
+        event |= {"status": status, "cloud": "aws", "machine": machine} | more
+        event |= {"uid": machine, "seq": seq} if seq else {}
+        event |= {"origin": {"partition": 0, "offset": more["origin"]}} if "origin" in more else {}
+        events.append(event)
+    answers = ["deployed", "deployed", "destroyed", "duplicate", "rejected"]
+    orders = [Order(b"", {answer}, origin=(0, offset)) for offset, answer in enumerate(answers)]
+    tenures = [Tenure("aws", "i-1", "kept", 2), Tenure("aws", "i-2", "kept"), Tenure("aws", "i-3", "gone", 8.5)]
+    return History(orders, events, [*tenures, Tenure("aws", "i-4", "kept", foreign=True)])
+
+
+SPOILERS = {
+    "lost request: never read": lambda h: h.orders.append(Order(b"", {"deployed"}, origin=(1, 0))),
+    "lost request: never ended": lambda h: h.drop("c", "destroyed"),
+    "repeated request: read twice": lambda h: h.repeat("a", "duplicate"),
+    "invented request: never sent": lambda h: h.orders.pop(),
+    "wrong answer: failed": lambda h: h.event("b", "deployed").update(status="error"),
+    "second final event: of a destroy": lambda h: h.repeat("c", "destroyed", seq=6),
+    "second deployed: not final": lambda h: h.repeat("a", "deployed", seq=6, final=False),
+    "gap in seq: one missing": lambda h: h.drop("b", "started"),
+    "gap in seq: out of order": lambda h: h.events.insert(5, h.events.pop(6)),
+    "repeated event: one id": lambda h: h.event("b", "started").update(id="0"),
+    "false alarm: lost": lambda h: h.repeat("a", "started", status="lost", seq=6),
+    "false deployed: no instance": lambda h: h.tenures.pop(1),
+    "leak: never reported": lambda h: h.tenures.append(Tenure("aws", "i-5", "kept")),
+    "leak: allocated and never labelled": lambda h: h.tenures.append(Tenure("metal", "n1", None)),
+    "leak: said to be destroyed": lambda h: h.remove_instance(2, float("inf")),
+    "wrong delete: still wanted": lambda h: h.remove_instance(1, 20),
+    "wrong delete: before its destroy": lambda h: h.remove_instance(2, 7.5),
+    "wrong delete: someone else's": lambda h: h.remove_instance(3, 20),
+    "unclosed instance: another was cleaned": lambda h: h.event("a", "cleaned").update(instance_id="i-9"),
+}
+
+
+def test_a_sound_history_passes():
+    assert breaches(**vars(sound())) == []
+
+
+@pytest.mark.parametrize("case", SPOILERS)
+def test_a_spoilt_history_fails(case):
+    history = sound()
+    SPOILERS[case](history)
+    assert case.partition(":")[0] in {breach.partition(":")[0] for breach in breaches(**vars(history))}
