@@ -21,7 +21,8 @@ from bench.stage import Run, RunFailed, interrupted
 from bench.trials import TRIALS, small
 from harness.broker import Broker
 
-FAILURES = (RunFailed, OSError, KafkaException, subprocess.SubprocessError)
+# The fake fails with RuntimeError, and the waits of the tests' harness with AssertionError.
+FAILURES = (RunFailed, OSError, KafkaException, subprocess.SubprocessError, RuntimeError, AssertionError)
 
 
 class Session:
