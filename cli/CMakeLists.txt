@@ -1,4 +1,6 @@
+add_subdirectory(audit)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(drover ${sources})
 set_target_properties(drover PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(drover PRIVATE drover_client drover_worker)
+target_link_libraries(drover PRIVATE drover_audit drover_client drover_worker)

@@ -17,6 +17,7 @@ extern const struct command submit_command;
 extern const struct command validate_command;
 extern const struct command status_command;
 extern const struct command watch_command;
+extern const struct command audit_command;
 extern const struct command dev_command;
 extern const struct command init_command;
 extern const struct command worker_command;
@@ -38,6 +39,7 @@ static const struct command *const commands[] = {
     &validate_command,
     &status_command,
     &watch_command,
+    &audit_command,
     &dev_command,
     &init_command,
     &worker_command,

@@ -16,6 +16,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -72,6 +73,21 @@ int drover_next(struct drover *pool, int timeout_ms, const struct drover_event *
  * Returns how many there were. visit must not use the handle. */
 int drover_read_machines(struct drover *pool, const char *env, const char *machine,
                          void (*visit)(const struct drover_event *snapshot, void *context), void *context);
+
+/* A record as it is stored, valid during the visit. Members may be added. */
+struct drover_record {
+    const char *key;
+    const char *value; /* size bytes, with no NUL after them; NULL if it has none. */
+    size_t size;
+    int32_t partition;
+    int64_t offset;
+    bool after_expiry; /* Older records of its partition have been deleted. */
+};
+
+/* Calls visit with every record that the status topic holds now, each machine's in order. Not for a handle that follows
+ * or watches. visit must not use the handle. */
+int drover_read_history(struct drover *pool, void (*visit)(const struct drover_record *record, void *context),
+                        void *context);
 
 #ifdef __cplusplus
 }

@@ -47,6 +47,10 @@ int submit_flush(struct drover *pool, int timeout_ms);
 /* Fixes where the status topic is read from, unless that is done. */
 int events_start(struct drover *pool, bool from_beginning);
 
+/* Visits all that PREFIX.SUFFIX holds now. Returns 0 or a DROVER_ code. */
+int scan_topic(struct drover *pool, const char *suffix, void (*visit)(const struct drover_record *, void *),
+               void *context);
+
 /* Takes fields. */
 void view_set(struct view *view, json_t *fields);
 void view_clear(struct view *view);
