@@ -15,6 +15,7 @@ void bootstrap_start(struct machine *m)
     if (request_op(m->request) != OP_BOOTSTRAP || !cloud_has_storage(m->job->slot.site->cloud))
         return;
     /* A retry may find the file still its own. */
+    m->file_sent = m->file_sent && m->file != FILE_NONE;
     m->file = m->file == FILE_NONE ? FILE_VETTING : FILE_CLAIMING;
     m->chore = (struct chore){.calling = m->chore.calling};
 }
@@ -26,12 +27,22 @@ static bool is_kept(const struct machine *m)
     return trial && trial->stage == STAGE_KEPT;
 }
 
+/* Storage that refused every claim holds nothing of ours, and may well refuse the removal too. */
+static void drop_unsent_claim(struct machine *m)
+{
+    if (m->file != FILE_CLAIMING || m->file_sent || m->chore.calling)
+        return;
+    m->file = FILE_NONE;
+    job_save(m->job);
+}
+
 bool bootstrap_defers_failure(struct machine *m, const struct error *err)
 {
     const struct site *site = m->job->slot.site;
 
     if (m->file == FILE_VETTING)
         m->file = FILE_NONE;
+    drop_unsent_claim(m);
     if (request_op(m->request) != OP_BOOTSTRAP || is_kept(m) || m->held || !site)
         return false;
     json_replace(&m->failing, event_error(err));
@@ -43,6 +54,8 @@ bool bootstrap_defers_failure(struct machine *m, const struct error *err)
 
 void bootstrap_advance(struct machine *m)
 {
+    if (m->failing || !machine_is_provisioning(m))
+        drop_unsent_claim(m);
     if (m->failing && ((m->file == FILE_NONE && !machine_awaits_trial(m)) || job_now(m->job) >= m->deadline))
         machine_publish_failure(m, json_incref(m->failing));
 }
@@ -119,6 +132,8 @@ void bootstrap_end_call(struct machine *m, const struct order *order, const stru
 {
     const char *owner = json_get_text(outcome->result, "owner");
 
+    if (order->action == ACTION_CLAIM_FILE && (outcome->result || outcome->error.kind == ERR_OUTCOME_UNKNOWN))
+        m->file_sent = true;
     if (bootstrap_need(m) != order->action)
         return;
     if (outcome->failed && order->action == ACTION_REMOVE_FILE) {

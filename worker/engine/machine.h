@@ -87,6 +87,7 @@ struct machine {
     bool forced;
 
     enum file_stage file;
+    bool file_sent;    /* A claim may have made it. */
     bool keep_file;    /* Until the rest of the environment is destroyed. */
     json_t *state_url; /* A secret, dropped with the user data. */
     json_t *failing;   /* The first error of a bootstrap, published once what it made is gone. */

@@ -86,6 +86,7 @@ static const struct field machine_fields[] = {
     {FIELD(machine, doubt, FIELD_BOOL)},
     {FIELD(machine, forced, FIELD_BOOL)},
     {FIELD(machine, file, FIELD_ENUM), .name_of = file_stage_name},
+    {FIELD(machine, file_sent, FIELD_BOOL)},
     {FIELD(machine, keep_file, FIELD_BOOL)},
     {FIELD(machine, state_url, FIELD_STRING)},
     {FIELD(machine, failing, FIELD_OBJECT)},
@@ -109,6 +110,18 @@ static int read_trials(const json_t *list, struct machine *m, struct error *err)
     return 0;
 }
 
+/* Going on from any other pair would publish an illegal status, or leave an instance that no record speaks of. */
+static bool status_fits_trial(const struct machine *m)
+{
+    const struct trial *live = machine_live_trial(m);
+
+    if (machine_is_provisioning(m))
+        return !live || (live->stage != STAGE_KEPT && (m->status != STATUS_PENDING || !live->started_at));
+    if (m->status == STATUS_DEPLOYED)
+        return live && live->stage == STAGE_RUNNING;
+    return live ? live->stage == STAGE_KEPT && !m->stopper : m->status != STATUS_LOST;
+}
+
 static int check_machine(const struct machine *m, struct error *err)
 {
     bool stopped = m->status == STATUS_STOPPING || m->status == STATUS_DESTROYED;
@@ -116,7 +129,8 @@ static int check_machine(const struct machine *m, struct error *err)
     if (!json_get_text(m->request, "env") || !json_get_text(m->request, "machine") ||
         !json_get_text(m->request, "cloud") || request_op(m->request) == OP_COUNT)
         return error_invalid(err, "its request lacks op, env, machine or cloud");
-    if (m->life < 1 || m->status == STATUS_CANCELLED || stopped != (m->stopper != NULL))
+    if (m->life < 1 || m->status == STATUS_CANCELLED || stopped != (m->stopper != NULL) || !status_fits_trial(m) ||
+        (m->failing && !machine_is_provisioning(m)))
         return error_invalid(err, "its status does not fit the rest");
     if (m->adoption && !json_get_text(m->adoption, "controller"))
         return error_invalid(err, "its \"adoption\" is not valid");
@@ -132,6 +146,8 @@ static int machine_read(const json_t *record, void *state, struct error *err)
         read_trials(json_object_get(record, "trials"), m, err) < 0)
         return -1;
     const json_t *chore = json_object_get(record, "chore");
+    if (chore && !json_is_object(chore))
+        return error_invalid(err, "its \"chore\" is not valid");
     if (fields_read(chore_fields, chore, &m->chore, err) < 0 ||
         fields_read(patience_fields, chore, &m->chore.patience, err) < 0)
         return -1;
@@ -253,6 +269,7 @@ static void doubt_former_calls(struct machine *m)
     }
     if (m->chore.calling) {
         m->chore.calling = false;
+        m->file_sent = m->file >= FILE_CLAIMING;
         m->doubt = true;
         m->job->changed = true;
     }

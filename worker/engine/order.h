@@ -13,8 +13,9 @@ enum action {
     ACTION_DESTROY,
     ACTION_QUERY, /* A task that only reads. */
     ACTION_TASK,
-    ACTION_CLAIM_FILE, /* Gives {"url"}, or {"owner"} if the state file is someone else's. */
-    ACTION_SAVE_FILE,  /* Gives {}, or {"owner"}. */
+    /* Gives {"url"}, or {"owner"} if the state file is someone else's; and {} if it fails once the file is there. */
+    ACTION_CLAIM_FILE,
+    ACTION_SAVE_FILE, /* Gives {}, or {"owner"}. */
     ACTION_REMOVE_FILE,
     ACTION_COUNT
 };

@@ -42,13 +42,19 @@ task_fn *task_function(const struct provider *provider, enum op op)
     return functions[op];
 }
 
+static bool needs_target(const json_t *request)
+{
+    return json_object_get(request, "machine") && request_op(request) != OP_PRECHECK && !asks_for_controllers(request);
+}
+
 static int task_read(const json_t *record, void *state, struct error *err)
 {
     struct task_job *task = state;
 
     if (errand_read(record, &task->errand, err) < 0 || fields_read(task_fields, record, task, err) < 0)
         return -1;
-    if (task->target && (!json_get_text(task->target, "token") || !json_object_get(task->target, "request")))
+    bool has_target = task->target || (!task->errand.ended_at && needs_target(task->errand.request));
+    if (has_target && (!json_get_text(task->target, "token") || !json_object_get(task->target, "request")))
         return error_invalid(err, "its \"target\" is not valid");
     return fields_read(patience_fields, record, &task->patience, err);
 }
@@ -296,7 +302,7 @@ static int find_target(struct shard *shard, const json_t *request, json_t **targ
 
     if (asks_for_controllers(request))
         return find_controller(shard, request, target);
-    if (!json_object_get(request, "machine") || request_op(request) == OP_PRECHECK)
+    if (!needs_target(request))
         return 0;
     if (machine_lookup(shard, request, &job, err) < 0)
         return -1;

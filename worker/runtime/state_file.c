@@ -5,6 +5,7 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "schemas/request.h"
+#include "worker/engine/fields.h"
 
 enum { FILE_NAME_SIZE = NAME_SIZE + 32 };
 
@@ -69,20 +70,23 @@ int state_file_claim(struct call *call, const json_t *document, json_t **result)
     struct state_file file;
     bool existed = false;
 
-    /* It is read back even when it was made just now, since not every cloud's create is atomic. */
     if (locate(call, json_get_text(document, "env"), &file) < 0 ||
-        file.storage->create(call, file.name, body, &existed) < 0 || read_file(call, &file, &found) < 0)
+        file.storage->create(call, file.name, body, &existed) < 0)
+        return -1;
+    *result = json_object();
+    /* It is read back even when it was made just now, since not every cloud's create is atomic. */
+    if (read_file(call, &file, &found) < 0)
         return -1;
     if (!found)
         return error_set(&call->error, ERR_TRANSIENT, NULL, "%s was %s, but cannot be read yet", file.name,
                          existed ? "there" : "created");
     if (!is_ours(found, document)) {
-        *result = owned_by_other(found);
+        json_replace(result, owned_by_other(found));
         return 0;
     }
     if (file.storage->url(call, file.name, &url) < 0)
         return -1;
-    *result = json_pack("{s:s}", "url", url);
+    json_put_text(*result, "url", url);
     return 0;
 }
 
