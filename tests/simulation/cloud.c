@@ -40,6 +40,12 @@ int cloud_reach(struct call *call, const char *what)
         trace("calls %s: %s", cloud_names[cloud], what);
     if (!node_survives())
         return error_set(&call->error, ERR_TRANSIENT, NULL, "the worker is dead");
+    /* The other account takes no machines, so no call about one has any business there. */
+    if (cloud == node_running->other_account) {
+        if (text_in(what, (const char *const[]){"create", "poll", "destroy", "storage", NULL}))
+            breach("held machines", "a %s call went to another account", what);
+        return error_set(&call->error, ERR_PERMANENT, NULL, "this is another account");
+    }
     if (world.story.now >= outages[cloud].until && cloud_suffers(cloud, OUTAGE))
         cloud_break(cloud, one_in(2) ? ERR_CLOUD_DOWN : ERR_CREDENTIALS, between(100, 4000));
     if (world.story.now < outages[cloud].until)
@@ -188,7 +194,7 @@ int cloud_check(struct call *call, char **account)
 
     if (world.story.now < outages[cloud].until)
         return error_set(&call->error, outages[cloud].how, NULL, "the cloud is out");
-    *account = xstrdup(cloud_names[cloud]);
+    *account = xstrdup(cloud == node_running->other_account ? "another account" : cloud_names[cloud]);
     return 0;
 }
 
@@ -401,6 +407,7 @@ void cloud_configure(struct cloud *cloud, int number)
 void clouds_mend(void)
 {
     memset(outages, 0, sizeof outages);
+    storage_mend();
 }
 
 void clouds_clear(void)

@@ -67,6 +67,7 @@ extern const struct storage model_storage;
 const char *storage_peek(int cloud, const char *env);
 void storage_plant(int cloud, const char *env, const char *body);
 const char *storage_leftover(void); /* The name of a file of this pool, or NULL. */
+void storage_mend(void);
 void storage_clear(void);
 
 /* spool.c */

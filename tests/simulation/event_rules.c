@@ -296,8 +296,6 @@ void ledger_event(const char *subject, const json_t *event)
     ledger.tick++;
     world.tally.events[news.status]++;
     trace_event(&news);
-    if (world.on_event)
-        world.on_event(event);
     check_form(&news);
     if (json_object_get(event, "origin"))
         take_ask(&news, json_object_get(event, "origin"));

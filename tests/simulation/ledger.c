@@ -49,7 +49,7 @@ struct ask *ask(const char *fmt, ...)
     va_start(args, fmt);
     auto_free char *members = xvasprintf(fmt, args);
     va_end(args);
-    char *text = xasprintf("{'id':'r%zu',%s}", ledger.ask_count, members);
+    char *text = xasprintf("{'id':'ask-%zu',%s}", ledger.ask_count, members);
     for (char *quote = text; (quote = strchr(quote, '\''));)
         *quote = '"';
     return post(text);
@@ -59,6 +59,17 @@ struct ask *ask_again(const struct ask *original)
 {
     saw(RESEND);
     return post(xstrdup(original->text));
+}
+
+const json_t *ledger_last(enum status status)
+{
+    const json_t *last = NULL;
+
+    json_each_member (id, event, ledger.events) {
+        (void)id;
+        last = status_parse(json_get_text(event, "status")) == status ? event : last;
+    }
+    return last;
 }
 
 struct life *life_find(const char *uid)
@@ -86,8 +97,6 @@ void ledger_record(const char *key, const char *record)
     char token[TOKEN_SIZE];
 
     trace("saves %s %s", key, record ? record : "(tombstone)");
-    if (world.on_record)
-        world.on_record(key, record);
     if (!record && life_find(strrchr(key, '/') + 1)) {
         life_find(strrchr(key, '/') + 1)->expired = true;
         saw(RECORD_EXPIRED);

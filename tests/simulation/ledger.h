@@ -52,6 +52,8 @@ extern struct ledger ledger;
 /* Sends a request, given as JSON members with ' for ". Its id is made here. */
 struct ask *ask(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 struct ask *ask_again(const struct ask *original);
+/* The last event of this status, or NULL. */
+const json_t *ledger_last(enum status status);
 struct life *life_find(const char *uid);
 struct life *life_of_server(const struct server *server);
 bool same_env(const char *subject, const char *other);

@@ -51,14 +51,6 @@ static void name_seed(int signal_number)
     fprintf(stderr, "seed %llu: aborted\n", seed_now); /* NOLINT(bugprone-signal-handler,cert-sig30-c,cert-msc54-cpp) */
 }
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-const char *__asan_default_options(void);
-/* Short stacks and a small quarantine make allocation several times cheaper. A story frees far less than this. */
-const char *__asan_default_options(void)
-{
-    return "malloc_context_size=0:quarantine_size_mb=4:abort_on_error=1";
-}
-
 static int print_count(const char *name, int64_t count, int column)
 {
     printf("%20s %-9lld%s", name, (long long)count, column % 4 == 3 ? "\n" : "");

@@ -7,8 +7,6 @@
 #include "tests/simulation/cloud.h"
 #include "tests/simulation/log.h"
 
-#define STORY_EPOCH_MS INT64_C(1800000000000)
-
 /* A trip runs in one instant, some time after it was sent, and comes back some time after that. */
 struct flight {
     struct trip *trip;
@@ -25,6 +23,7 @@ static void configure(struct node *node)
 {
     int missing = strikes(CLOUD_UNCONFIGURED) ? (int)between(0, CLOUDS - 1) : -1;
 
+    node->other_account = strikes(OTHER_ACCOUNT) ? (int)between(0, CLOUDS - 1) : -1;
     node->config = (struct configuration){
         .worker = {.name = node->name,
                    .listen = "",
@@ -293,5 +292,12 @@ __attribute__((format(printf, 3, 4))) void __wrap_log_write(enum log_level level
     auto_free char *message = xvasprintf(fmt, args);
     va_end(args);
     trace("logs: %s", message);
+}
+
+/* Without stacks, and with a small quarantine, allocation is several times cheaper. A story frees far less than this.
+ */
+const char *__asan_default_options(void)
+{
+    return "malloc_context_size=0:quarantine_size_mb=4:abort_on_error=1";
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming) */

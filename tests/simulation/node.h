@@ -15,7 +15,8 @@ struct node {
     struct flight *flights;
     struct configuration config;
     struct cloud clouds[CLOUDS];
-    bool present; /* It has been started, so it comes back after a crash. */
+    int other_account; /* The cloud that its configuration points elsewhere, or -1. */
+    bool present;      /* It has been started, so it comes back after a crash. */
 };
 
 extern struct node nodes[MOST_NODES];

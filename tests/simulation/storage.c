@@ -3,6 +3,23 @@
 
 static json_t *buckets[CLOUDS]; /* Name: body. */
 
+static bool denied[CLOUDS];
+
+void storage_mend(void)
+{
+    memset(denied, 0, sizeof denied);
+}
+
+static int reach(struct call *call, const char *what)
+{
+    int cloud = cloud_number(call);
+
+    if (cloud_reach(call, what) < 0)
+        return -1;
+    denied[cloud] = denied[cloud] || cloud_suffers(cloud, STORAGE_DENIED);
+    return denied[cloud] ? error_set(&call->error, ERR_PERMANENT, NULL, "access denied") : 0;
+}
+
 static json_t *bucket(int cloud)
 {
     if (!buckets[cloud])
@@ -65,7 +82,7 @@ static int submit(struct call *call, const char *name, const char *body, bool if
     json_auto_t *details = json_pack("{s:s, s:s*, s:b}", "name", name, "body", body, "if_absent", if_absent);
     struct change change = {put, .details = details};
 
-    return cloud_reach(call, "storage") < 0 ? -1 : cloud_submit(call, &change, false);
+    return reach(call, "storage") < 0 ? -1 : cloud_submit(call, &change, false);
 }
 
 static bool configured(const struct cloud *cloud)
@@ -85,7 +102,7 @@ static int create_file(struct call *call, const char *name, const char *body, bo
 
 static int read_file(struct call *call, const char *name, char **body)
 {
-    if (cloud_reach(call, NULL) < 0)
+    if (reach(call, NULL) < 0)
         return -1;
     *body = xstrdup(json_get_text(buckets[cloud_number(call)], name));
     return 0;

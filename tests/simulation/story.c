@@ -8,9 +8,12 @@ enum { PATIENCE_MS = 200000 };
 static int usual_odds(enum happening fault)
 {
     static const int odds[FAULT_COUNT] = {
-        [CRASH] = 12,       [FREEZE] = 15,     [REBALANCE] = 150, [ABORTED_BATCH] = 80,       [UNKNOWN_COMMIT] = 80,
-        [SLOW_THREAD] = 60, [TRANSIENT] = 150, [THROTTLED] = 150, [CLOUD_UNCONFIGURED] = 200, [OUTAGE] = 60,
-        [REFUSED] = 150,    [STRANGER] = 500,  [VANISHES] = 700,  [SLOW_RUNNER] = 700,        [HIDDEN] = 700,
+        [CRASH] = 12,         [FREEZE] = 15,         [REBALANCE] = 150,
+        [ABORTED_BATCH] = 80, [UNKNOWN_COMMIT] = 80, [SLOW_THREAD] = 60,
+        [TRANSIENT] = 150,    [THROTTLED] = 150,     [CLOUD_UNCONFIGURED] = 200,
+        [OUTAGE] = 60,        [OTHER_ACCOUNT] = 200, [STORAGE_DENIED] = 100,
+        [REFUSED] = 150,      [STRANGER] = 500,      [VANISHES] = 700,
+        [SLOW_RUNNER] = 700,  [HIDDEN] = 700,
     };
 
     return odds[fault] ? odds[fault] : 350;
@@ -27,6 +30,9 @@ static void choose_faults(void)
     /* The visibility window is measured on the wall clocks of two workers. */
     if (story->skew_ms > USUAL_SKEW_MS)
         story->odds[HIDDEN] = 0;
+    /* A configuration changes only with a restart. */
+    if ((story->odds[CLOUD_UNCONFIGURED] || story->odds[OTHER_ACCOUNT]) && one_in(2))
+        story->odds[CRASH] = usual_odds(CRASH);
     story->report_only = one_in(10);
 }
 
@@ -115,7 +121,7 @@ static void stop_faults(void)
     memset(world.story.forced, 0, sizeof world.story.forced);
     clouds_mend();
     for (struct node *node = nodes; node < nodes + MOST_NODES; node++) {
-        if (node->worker && node->config.cloud_count < CLOUDS)
+        if (node->worker && (node->config.cloud_count < CLOUDS || node->other_account >= 0))
             node_kill(node);
     }
     group_balance();
@@ -177,10 +183,12 @@ void story_tell(uint64_t seed)
     if (clouds[0] != RESUME_NEVER && strikes(STRANGER))
         plant_stranger(clouds[0], names[0]);
 
-    for (int64_t left = between(1, 4); left > 0; left--) {
+    for (int64_t left = one_in(50) ? between(8, 20) : between(1, 4); left > 0; left--) {
         int which = ledger.ask_count && one_in(4);
 
         ask_for_something(names[which], clouds[which]);
+        if (world.story.odds[VANISHES] && one_in(2))
+            world_run(SWEEP_MS);
         world_run(one_in(3) ? between(0, 60) : one_in(3) ? between(0, 7000) : between(0, 1500));
     }
     story_close();

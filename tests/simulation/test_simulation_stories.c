@@ -1,0 +1,190 @@
+/* Stories with a script: one fault at every point in turn, proof that the checks can fail, and bugs that must not
+ * return.
+ */
+#include "common/kafka/client.h"
+#include "tests/simulation/testing.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+static void tell_base_story(const char *cloud)
+{
+    start_two_workers();
+    ask("'op':'bootstrap','cloud':'%s','timeout':'9s'", cloud);
+    ask("'machine':'b','cloud':'%s','timeout':'9s','user_data':'" SECRET "'", cloud);
+    world_run_until(is_all_answered, 20000);
+    ask("'op':'adopt','env':'default','controller':'new','timeout':'9s'");
+    world_run_until(is_all_answered, 20000);
+    ask("'op':'destroy-env','env':'default','timeout':'9s'");
+    world_run_until(is_all_answered, 20000);
+}
+
+/* Returns at how many points it struck. */
+static int strike_everywhere(enum happening fault, const char *cloud)
+{
+    for (int point = 1;; point++) {
+        begin_again(1);
+        world.story.forced[fault] = point;
+        tell_base_story(cloud);
+        if (world.story.forced[fault])
+            return point - 1;
+        story_close();
+        if (world.story.breach[0])
+            fail_msg("%s at point %d on %s: %s", happening_name(fault), point, cloud, world.story.breach);
+    }
+}
+
+static void a_crash_at_every_effect_in_turn_breaks_no_promise(void **state)
+{
+    for (int cloud = 0; cloud < CLOUDS; cloud++)
+        assert_in_range(strike_everywhere(CRASH, cloud_names[cloud]), 80, 1000);
+}
+
+static void nor_does_a_doubtful_commit_or_a_late_call_at_any_point(void **state)
+{
+    for (int cloud = 0; cloud < CLOUDS; cloud++) {
+        assert_in_range(strike_everywhere(UNKNOWN_COMMIT, cloud_names[cloud]), 10, 1000);
+        assert_in_range(strike_everywhere(LATE_LANDING, cloud_names[cloud]), 2, 1000);
+        assert_in_range(strike_everywhere(STALLED_CALL, cloud_names[cloud]), 2, 1000);
+    }
+}
+
+static void a_seed_replays_exactly(void **state)
+{
+    for (uint64_t seed = 1; seed <= 20; seed++) {
+        world_end();
+        story_tell(seed);
+        json_auto_t *first = json_incref(ledger.events);
+        world_end();
+        story_tell(seed);
+        assert_true(json_equal(first, ledger.events));
+    }
+}
+
+static void assert_noticed(enum sabotage sabotage, const char *check)
+{
+    world.sabotage = sabotage;
+    for (uint64_t seed = 1; !text_starts(world.story.breach, check); seed++) {
+        assert_in_range(seed, 1, 2000);
+        world_end();
+        story_tell(seed);
+    }
+}
+
+static void without_fencing_a_request_is_taken_twice(void **state)
+{
+    assert_noticed(WITHOUT_FENCING, "one final event");
+}
+
+static void without_the_token_an_attempt_makes_two_instances(void **state)
+{
+    assert_noticed(WITHOUT_TOKEN, "one machine per request");
+}
+
+static void without_commit_before_call_an_instance_has_no_record(void **state)
+{
+    assert_noticed(WITHOUT_COMMIT_FIRST, "no leak");
+}
+
+/* Gives the shard of default/b to a worker whose clock is behind that of the fan-out's home, and holds its messages up.
+ */
+static struct partition *delay_shard_of_b(void)
+{
+    int shard = kafka_partition_of("default/b", SHARDS);
+    int home = kafka_partition_of("default/", SHARDS);
+
+    assert_int_not_equal(shard, home);
+    group_assign(home, &nodes[0]);
+    group_assign(shard, &nodes[1]);
+    nodes[1].skew_ms = -3000;
+    world_run(500);
+    partitions[shard].slow_until = world.story.now + 1000;
+    return &partitions[shard];
+}
+
+static void destroy_env_spares_a_later_machine_whatever_the_clocks_say(void **state)
+{
+    start_two_workers();
+    delay_shard_of_b();
+    ask("'op':'destroy-env','env':'default','timeout':'9s'");
+    world_run(100);
+    assert_string_equal(outcome_of(ask("'machine':'b','cloud':'repeat'")), "deployed");
+    assert_story_closes();
+}
+
+static void destroy_env_outlives_the_loss_of_its_first_message(void **state)
+{
+    start_two_workers();
+    assert_string_equal(outcome_of(ask("'machine':'b','cloud':'repeat'")), "deployed");
+    struct partition *partition = delay_shard_of_b();
+    const struct ask *sent = ask("'op':'destroy-env','env':'default'");
+    world_run(100);
+    json_t *first = partition->letters[--partition->letter_count].message;
+    assert_true(json_get_bool(first, "first"));
+    json_decref(first);
+    assert_string_equal(outcome_of(sent), "completed");
+    assert_int_equal(ledger.lives[0].status, STATUS_DESTROYED);
+}
+
+static void a_repeated_adopt_does_not_undo_a_later_one(void **state)
+{
+    start_two_workers();
+    assert_string_equal(outcome_of(ask("'machine':'b','cloud':'repeat'")), "deployed");
+    delay_shard_of_b();
+    ask("'op':'adopt','env':'default','controller':'old'");
+    world_run(100);
+    assert_string_equal(outcome_of(ask("'op':'adopt','env':'default','controller':'new'")), "completed");
+    assert_string_equal(json_get_text(servers[0].marker, MARK_CONTROLLER), "new");
+}
+
+static void a_superseded_adopt_ends_only_once_the_instance_is_retagged(void **state)
+{
+    start_two_workers();
+    assert_string_equal(outcome_of(ask("'machine':'b','cloud':'repeat'")), "deployed");
+    cloud_break(RESUME_REPEAT, ERR_CLOUD_DOWN, 3000);
+    const struct ask *first = ask("'op':'adopt','env':'default','controller':'new'");
+    world_run(100);
+    ask("'op':'adopt','env':'default','controller':'new'");
+    world_run(2000);
+    assert_int_equal(first->outcome, STATUS_COUNT);
+    assert_string_equal(outcome_of(first), "completed");
+}
+
+static void a_refused_claim_fails_at_once_and_leaves_nothing_to_remove(void **state)
+{
+    start_two_workers();
+    world.story.forced[STORAGE_DENIED] = 1;
+    const struct ask *sent = ask("'op':'bootstrap','cloud':'repeat'");
+    assert_string_equal(outcome_of(sent), "error");
+    assert_in_range(sent->ended_at - sent->sent_at, 0, CALL_TIMEOUT_MS);
+    assert_string_equal(json_get_text(ledger_last(STATUS_ERROR), "cleanup"), "none");
+    assert_string_equal(outcome_of(ask("'op':'destroy','machine':'0'")), "destroyed");
+}
+
+static void a_claim_that_cannot_be_read_back_is_still_removed(void **state)
+{
+    start_two_workers();
+    world.story.forced[STORAGE_DENIED] = 2;
+    ask("'op':'bootstrap','cloud':'repeat'");
+    world_run(2000);
+    assert_non_null(storage_leftover());
+    assert_story_closes();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        STORY(a_crash_at_every_effect_in_turn_breaks_no_promise),
+        STORY(nor_does_a_doubtful_commit_or_a_late_call_at_any_point),
+        STORY(a_seed_replays_exactly),
+        STORY(without_fencing_a_request_is_taken_twice),
+        STORY(without_the_token_an_attempt_makes_two_instances),
+        STORY(without_commit_before_call_an_instance_has_no_record),
+        STORY(destroy_env_spares_a_later_machine_whatever_the_clocks_say),
+        STORY(destroy_env_outlives_the_loss_of_its_first_message),
+        STORY(a_repeated_adopt_does_not_undo_a_later_one),
+        STORY(a_superseded_adopt_ends_only_once_the_instance_is_retagged),
+        STORY(a_refused_claim_fails_at_once_and_leaves_nothing_to_remove),
+        STORY(a_claim_that_cannot_be_read_back_is_still_removed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
