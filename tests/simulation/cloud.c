@@ -263,10 +263,20 @@ static void launch(struct change *change)
     }
     change->server = server_add(change->cloud, change->details);
     change->server->excused = change->stalled;
-    if (twin && change->cloud == RESUME_WAIT_AND_LOOK && (twin->excused || !is_visible(twin)))
-        twin->excused = change->server->excused = true;
+    if (twin && change->cloud == RESUME_WAIT_AND_LOOK && twin->excused)
+        change->server->excused = true;
     draw_fate(change->server);
     ledger_creation(change->server);
+}
+
+static struct server *look_before_create(struct call *call, const struct attempt *attempt)
+{
+    struct server *seen = look(call, attempt);
+    struct server *missed = seen ? NULL : find_by_token(cloud_number(call), attempt->token, false);
+
+    if (missed)
+        missed->excused = true;
+    return seen;
 }
 
 static int create(struct call *call, const struct attempt *attempt, struct instance *out)
@@ -277,7 +287,7 @@ static int create(struct call *call, const struct attempt *attempt, struct insta
 
     if (cloud_reach(call, "create") < 0)
         return -1;
-    change.server = id ? server_find(id) : looks ? look(call, attempt) : NULL;
+    change.server = id ? server_find(id) : looks ? look_before_create(call, attempt) : NULL;
     if (change.server)
         change.server->half_made = false;
     else if (cloud_refuse_create(call, attempt) < 0 || cloud_submit(call, &change, true) < 0)
