@@ -4,6 +4,7 @@ import time
 
 POINTS = ["before-begin", "before-offsets", "before-commit", "after-commit"]
 OUTAGE_SECONDS = 120
+TXN_OFFSET_COMMIT = 28
 
 
 def kill_worker(run):
@@ -71,9 +72,13 @@ def kill_one_broker(run):
 
 
 def take_broker_away(run):
+    """While a worker sends its offsets, where librdkafka waits for the broker whatever timeout it was given."""
+    run.wires.sever_at(TXN_OFFSET_COMMIT)
+    run.wait_for(lambda: run.wires.severed or run.send_spare(), "a worker to send offsets")
     run.cluster("kill")
     back_at = time.monotonic() + OUTAGE_SECONDS
     run.wait_for(lambda: time.monotonic() >= back_at, "the outage to end", 2 * OUTAGE_SECONDS)
+    run.wires.mend()
     run.cluster("start")
 
 

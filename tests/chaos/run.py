@@ -54,6 +54,8 @@ class Run:
                 stuck = []
             except AssertionError as error:
                 stuck = [f"stuck: {error}"]
+                self.wires.mend()
+                subprocess.run([CLUSTER, "start", self.directory / "kafka"], check=True)
             return self._judge(stuck)
 
     def _set_up(self, stack):

@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "worker/journal/courier.h"
 
 enum {
     /* librdkafka's own "no limit" can block for ever, so each call is repeated with this one. */
@@ -20,6 +21,7 @@ enum {
 struct writer {
     const struct journal *journal;
     rd_kafka_t *producer;
+    struct courier *courier; /* One that is still in a call on the producer. */
     rd_kafka_topic_t **topics;
     size_t *undelivered; /* By topic, in the last transaction. */
     rd_kafka_resp_err_t *refused;
@@ -71,7 +73,11 @@ static void discard_producer(struct writer *writer)
     rd_kafka_poll(writer->producer, 0);
     for (int topic = 0; topic < writer->journal->topic_count; topic++)
         rd_kafka_topic_destroy(writer->topics[topic]);
-    rd_kafka_destroy(writer->producer);
+    if (writer->courier)
+        courier_abandon(writer->courier);
+    else
+        rd_kafka_destroy(writer->producer);
+    writer->courier = NULL;
     writer->producer = NULL;
 }
 
@@ -226,6 +232,22 @@ static bool worth_repeating(rd_kafka_error_t *error, int64_t deadline)
     return true;
 }
 
+static rd_kafka_error_t *send_offsets(struct writer *writer, const rd_kafka_topic_partition_list_t *offsets,
+                                      const rd_kafka_consumer_group_metadata_t *group, int64_t deadline)
+{
+    rd_kafka_error_t *error;
+
+    do {
+        struct courier *courier = courier_start(writer->producer, offsets, group, STEP_MS);
+
+        if (!courier_wait(courier, writer->journal->options.transaction_timeout_ms, &error)) {
+            writer->courier = courier;
+            return rd_kafka_error_new(RD_KAFKA_RESP_ERR__TIMED_OUT, "the group's coordinator does not answer");
+        }
+    } while (worth_repeating(error, deadline));
+    return error;
+}
+
 static rd_kafka_error_t *end_transaction(struct writer *writer, rd_kafka_error_t *(*end)(rd_kafka_t *, int))
 {
     int64_t start = clock_mono_ms();
@@ -264,7 +286,7 @@ static enum transaction_result abort_after(struct writer *writer, rd_kafka_error
     rd_kafka_resp_err_t code = rd_kafka_error_code(error);
     bool rebalancing = code == RD_KAFKA_RESP_ERR_ILLEGAL_GENERATION || code == RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID;
 
-    if (rd_kafka_fatal_error(writer->producer, NULL, 0))
+    if (writer->courier || rd_kafka_fatal_error(writer->producer, NULL, 0))
         return give_up(writer, error, deadline);
     log_write(rebalancing ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, NULL, "aborting a transaction: %s",
               rd_kafka_error_string(error));
@@ -289,11 +311,8 @@ enum transaction_result writer_commit(struct writer *writer, const struct batch 
     if (error)
         return give_up(writer, error, deadline);
     error = produce_all(writer, batch, deadline);
-    if (!error) {
-        do
-            error = rd_kafka_send_offsets_to_transaction(writer->producer, offsets, group, STEP_MS);
-        while (worth_repeating(error, deadline));
-    }
+    if (!error)
+        error = send_offsets(writer, offsets, group, deadline);
     if (error)
         return abort_after(writer, error, deadline);
     /* librdkafka calls some failed commits abortable although they may have gone through. */
