@@ -34,7 +34,7 @@ def targets(results: Results, names: Iterable[str]) -> Table:
 
 
 def usage(results: Results, trials: Iterable[str]) -> Table:
-    table = [["Trial", "Contender", "Runs", "Machines", "CPU, s", "Peak memory, MiB", "Note"]]
+    table = [["Trial", "Contender", "Runs", "Requests", "CPU, s", "Peak memory, MiB", "Note"]]
     for trial in trials:
         for contender, name in NAMES.items():
             if runs := results.runs(trial, contender):
@@ -76,11 +76,8 @@ def section(results: Results) -> str:
         "![CPU, rate, memory and delay of drover, Go, Python and Temporal](performance.svg)",
         markdown(targets(results, ROWS)),
         "What the contenders' own processes used:",
-        markdown(usage(results, (name for name, trial in TRIALS.items() if len(trial.contenders) > 1))),
+        markdown(usage(results, TRIALS)),
     ]
-    alone = [name for name, trial in TRIALS.items() if len(trial.contenders) == 1]
-    if notes := [f"`{name}`, {note}" for name in alone for note in results.bottlenecks(name, "drover")]:
-        parts.append(f"In {'; in '.join(notes)}.")
     return "\n\n".join(parts) + "\n"
 
 
