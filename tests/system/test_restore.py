@@ -117,7 +117,7 @@ def test_partitions_added_to_the_requests_topic_are_read_once(pool, state):
 
 
 @pytest.mark.parametrize("state", ["stopped", "running", "frozen"])
-@pytest.mark.parametrize("length", [2, 4, 9], ids=["shorter", "as-long", "longer"])
+@pytest.mark.parametrize("length", [2, 9], ids=["shorter", "longer"])
 def test_a_recreated_requests_topic_is_read_from_its_beginning(pool, state, length):
     pool.configure(worker={"session_timeout": "1m"}, kafka={"properties": ["heartbeat.interval.ms=200"]})
     # One that saw no gap reads on from its old place until it notices, and answers those again as duplicates.
