@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(drover VERSION 0.1.0 DESCRIPTION "Turns Kafka messages into machines" LANGUAGES C)
 
 option(DROVER_TESTS "Build the tests" OFF)
-set(DROVER_SANITIZE "" CACHE STRING "Sanitizers: address (with undefined behaviour) or thread")
+set(DROVER_SANITIZE "" CACHE STRING "Sanitizers: address (with undefined behaviour), thread, or fuzzer (clang)")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE RelWithDebInfo)
@@ -25,8 +25,13 @@ if(DROVER_SANITIZE STREQUAL "address")
 elseif(DROVER_SANITIZE STREQUAL "thread")
     add_compile_options(-fsanitize=thread)
     add_link_options(-fsanitize=thread)
+elseif(DROVER_SANITIZE STREQUAL "fuzzer")
+    # clang, unlike gcc, also warns of a table's rows that leave their last members out.
+    add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
+        -Wno-missing-field-initializers)
+    add_link_options(-fsanitize=address,undefined)
 elseif(DROVER_SANITIZE)
-    message(FATAL_ERROR "DROVER_SANITIZE must be address or thread, not ${DROVER_SANITIZE}")
+    message(FATAL_ERROR "DROVER_SANITIZE must be address, thread or fuzzer, not ${DROVER_SANITIZE}")
 endif()
 
 find_package(PkgConfig REQUIRED)
@@ -38,6 +43,10 @@ pkg_check_modules(CONFIG REQUIRED IMPORTED_TARGET libconfig)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(EXPAT REQUIRED IMPORTED_TARGET expat)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+if(DROVER_SANITIZE STREQUAL "thread")
+    target_sources(PkgConfig::RDKAFKA INTERFACE ${PROJECT_SOURCE_DIR}/tests/tsan/c11_threads.c)
+    target_sources(PkgConfig::JANSSON INTERFACE ${PROJECT_SOURCE_DIR}/tests/tsan/jansson_free.c)
+endif()
 
 # drover_library(NAME [LINK targets...]) makes a static library of every C file in the current folder.
 function(drover_library name)

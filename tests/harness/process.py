@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness.waiting import PATIENCE, wait_for
 
+SUPPRESSIONS = Path(__file__).parents[1] / "tsan" / "suppressions"
 SANITIZER_REPORT = re.compile(r"(?:ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
 
 
@@ -30,6 +31,7 @@ class Drover:
             "AWS_EC2_METADATA_DISABLED": "true",
             "ASAN_OPTIONS": "verify_asan_link_order=0:exitcode=99",
             "UBSAN_OPTIONS": "print_stacktrace=1:exitcode=99",
+            "TSAN_OPTIONS": f"suppressions='{SUPPRESSIONS}':exitcode=99",
         }
 
     def start(self, *arguments, env=None, **streams):
@@ -61,6 +63,10 @@ class Worker:
     @property
     def log(self):
         return (self._directory / "log").read_text(errors="replace")
+
+    @property
+    def pid(self):
+        return self._process.pid
 
     @property
     def running(self):
