@@ -14,6 +14,7 @@ enum {
     STEP_MS = 1000,
     /* A delayed or resent EndTxn can end the producer's next transaction. After one that may have been, a new epoch. */
     SLOW_END_MS = 2000,
+    PAUSE_MS = 20,
     MOST_FENCINGS = 5,
     FENCING_MEMORY_MS = 60000,
 };
@@ -25,7 +26,6 @@ struct writer {
     rd_kafka_topic_t **topics;
     size_t *undelivered; /* By topic, in the last transaction. */
     rd_kafka_resp_err_t *refused;
-    bool forbidden; /* It failed for lack of a permission on some topic. */
     bool ready;
     bool disturbed;
     int fencings; /* In a row, and too early in a transaction for its timeout to be the cause. */
@@ -144,7 +144,8 @@ int writer_prepare(struct writer *writer, struct error *err)
     bool hopeless = code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED ||
                     code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
                     code == RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT;
-    error_invalid(err, "cannot start transactions: %s", rd_kafka_error_string(error));
+    error_invalid(err, "cannot start transactions with id %s-%s: %s", writer->journal->options.kafka->prefix,
+                  writer->journal->options.worker, rd_kafka_error_string(error));
     if (!rd_kafka_error_is_retriable(error)) {
         log_warn("%s", err->message);
         discard_producer(writer);
@@ -290,10 +291,74 @@ static enum transaction_result abort_after(struct writer *writer, rd_kafka_error
         return give_up(writer, error, deadline);
     log_write(rebalancing ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, NULL, "aborting a transaction: %s",
               rd_kafka_error_string(error));
-    writer->forbidden = code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
     rd_kafka_error_destroy(error);
     error = end_transaction(writer, rd_kafka_abort_transaction);
     return error ? give_up(writer, error, deadline) : TRANSACTION_ABORTED;
+}
+
+static void forget_deliveries(struct writer *writer)
+{
+    size_t topics = (size_t)writer->journal->topic_count;
+
+    memset(writer->undelivered, 0, topics * sizeof *writer->undelivered);
+    memset(writer->refused, 0, topics * sizeof *writer->refused);
+}
+
+/* If the coordinator refuses a partition, every record is merely purged. Only the next call gives the cause. */
+static bool was_forbidden(struct writer *writer, const rd_kafka_error_t *error)
+{
+    rd_kafka_error_t *cause = rd_kafka_begin_transaction(writer->producer);
+    bool forbidden = rd_kafka_error_code(error) == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+                     rd_kafka_error_code(cause) == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+
+    rd_kafka_error_destroy(cause);
+    return forbidden;
+}
+
+/* Sends the batch's first record for that topic alone, in a transaction that never commits. */
+static bool is_forbidden(struct writer *writer, const struct batch *batch, int topic, int64_t deadline)
+{
+    struct batch one = {.entries = batch->entries, .count = 1, .bytes = batch->bytes};
+    struct error ignored;
+
+    while (one.entries < batch->entries + batch->count && one.entries->topic != topic)
+        one.entries++;
+    if (one.entries == batch->entries + batch->count)
+        return false;
+    while (clock_mono_ms() < deadline && writer_prepare(writer, &ignored) == 0)
+        clock_sleep_ms(PAUSE_MS);
+    if (!writer->ready || clock_mono_ms() >= deadline)
+        return false;
+    forget_deliveries(writer);
+    rd_kafka_error_t *error = rd_kafka_begin_transaction(writer->producer);
+    if (!error)
+        error = produce_all(writer, &one, deadline);
+    bool forbidden = error && was_forbidden(writer, error);
+    if (!error)
+        error = end_transaction(writer, rd_kafka_abort_transaction);
+    if (error)
+        discard_producer(writer);
+    rd_kafka_error_destroy(error);
+    return forbidden;
+}
+
+/* Takes the error. librdkafka does not say which topic it was, so each is tried, those of copies first. Nor can it
+ * abort a transaction that the broker never began; the next producer does that if need be. */
+static enum transaction_result find_forbidden(struct writer *writer, const struct batch *batch, rd_kafka_error_t *error,
+                                              int64_t deadline)
+{
+    int topic = writer->journal->topic_count - 1;
+
+    rd_kafka_error_destroy(error);
+    discard_producer(writer);
+    while (topic >= 0 && !is_forbidden(writer, batch, topic, deadline))
+        topic--;
+    forget_deliveries(writer);
+    if (topic >= 0)
+        writer->refused[topic] = RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    log_warn("aborting a transaction: %s%s: not authorized to write", topic < 0 ? "some topic" : "topic ",
+             topic < 0 ? "" : writer->journal->topics[topic]);
+    return TRANSACTION_ABORTED;
 }
 
 enum transaction_result writer_commit(struct writer *writer, const struct batch *batch,
@@ -301,16 +366,14 @@ enum transaction_result writer_commit(struct writer *writer, const struct batch 
                                       const rd_kafka_consumer_group_metadata_t *group)
 {
     int64_t deadline = clock_mono_ms() + writer->journal->options.transaction_timeout_ms;
-    size_t topics = (size_t)writer->journal->topic_count;
 
-    memset(writer->undelivered, 0, topics * sizeof *writer->undelivered);
-    memset(writer->refused, 0, topics * sizeof *writer->refused);
-    writer->forbidden = false;
-
+    forget_deliveries(writer);
     rd_kafka_error_t *error = rd_kafka_begin_transaction(writer->producer);
     if (error)
         return give_up(writer, error, deadline);
     error = produce_all(writer, batch, deadline);
+    if (error && was_forbidden(writer, error))
+        return find_forbidden(writer, batch, error, deadline);
     if (!error)
         error = send_offsets(writer, offsets, group, deadline);
     if (error)
@@ -326,8 +389,8 @@ bool writer_blames(const struct writer *writer, int topic)
 
     for (int own = 0; !topic_holds_copies(own); own++) {
         others_delivered = others_delivered && !writer->undelivered[own];
-        if (writer->refused[own] && !writer->forbidden)
+        if (writer->refused[own])
             return false;
     }
-    return writer->refused[topic] || (writer->undelivered[topic] && (writer->forbidden || others_delivered));
+    return writer->refused[topic] || (writer->undelivered[topic] && others_delivered);
 }
