@@ -197,6 +197,16 @@ rd_kafka_t *kafka_client_new(rd_kafka_type_t type, rd_kafka_conf_t *conf, struct
     return client;
 }
 
+/* librdkafka's words are all that tells a broker that refuses from one that is away. */
+static const char *describe_failure(const char *failure)
+{
+    if (text_contains(failure, "SASL authentication error"))
+        return "the broker refused the login";
+    if (text_contains(failure, "SSL handshake failed") || text_contains(failure, "SSL routines"))
+        return "TLS failed with the broker";
+    return "no broker answered";
+}
+
 int kafka_unreachable(rd_kafka_t *client, struct error *err)
 {
     char brokers[200] = "";
@@ -205,8 +215,8 @@ int kafka_unreachable(rd_kafka_t *client, struct error *err)
 
     rd_kafka_conf_get(rd_kafka_conf(client), "bootstrap.servers", brokers, &size);
     kafka_last_failure(client, failure, sizeof failure);
-    return error_set(err, ERR_CLOUD_DOWN, NULL, "no broker answered at %s%s%s%s", brokers, *failure ? ": " : "",
-                     failure,
+    return error_set(err, ERR_CLOUD_DOWN, NULL, "%s at %s%s%s%s", describe_failure(failure), brokers,
+                     *failure ? ": " : "", failure,
                      has_old_scram(rd_kafka_conf(client)) ? " (SCRAM needs librdkafka 2.6.1 against Kafka 4)" : "");
 }
 

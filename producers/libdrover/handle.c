@@ -25,6 +25,8 @@ void drover_free(struct drover *pool)
     reader_close(&pool->status);
     if (pool->requests)
         rd_kafka_topic_destroy(pool->requests);
+    if (pool->sender)
+        rd_kafka_destroy(pool->sender);
     if (pool->producer)
         rd_kafka_destroy(pool->producer);
     if (pool->consumer)
@@ -50,21 +52,32 @@ int handle_failure(const struct drover *pool)
 
 int handle_make_producer(struct drover *pool)
 {
+    /* For a producer, the isolation level decides only where it is told that a partition ends. Idempotence would need
+     * the right to write. */
+    static const char *const fixed[] = {
+        "isolation.level", "read_uncommitted", "enable.idempotence", "false", "transactional.id", NULL, NULL};
+
+    if (!pool->producer)
+        pool->producer = kafka_client_new(RD_KAFKA_PRODUCER, kafka_conf_new(&pool->settings, NULL, fixed, &pool->error),
+                                          &pool->error);
+    return pool->producer ? 0 : DROVER_INVALID;
+}
+
+int handle_make_sender(struct drover *pool)
+{
     /* Idempotence keeps one machine's requests in order through retries. */
     static const char *const tuning[] = {"enable.idempotence", "true", "message.timeout.ms", "30000", NULL};
-    /* For a producer, the isolation level decides only where it is told that a partition ends. */
-    static const char *const fixed[] = {
-        "isolation.level", "read_uncommitted", "delivery.report.only.error", "false", "transactional.id", NULL, NULL};
+    static const char *const fixed[] = {"delivery.report.only.error", "false", "transactional.id", NULL, NULL};
 
-    if (pool->producer)
+    if (pool->sender)
         return 0;
     rd_kafka_conf_t *conf = kafka_conf_new(&pool->settings, tuning, fixed, &pool->error);
     if (conf) {
         rd_kafka_conf_set_opaque(conf, pool);
         rd_kafka_conf_set_dr_msg_cb(conf, submit_note_delivery);
     }
-    pool->producer = kafka_client_new(RD_KAFKA_PRODUCER, conf, &pool->error);
-    return pool->producer ? 0 : DROVER_INVALID;
+    pool->sender = kafka_client_new(RD_KAFKA_PRODUCER, conf, &pool->error);
+    return pool->sender ? 0 : DROVER_INVALID;
 }
 
 int handle_make_consumer(struct drover *pool)

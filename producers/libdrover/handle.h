@@ -20,7 +20,8 @@ struct view {
 struct drover {
     struct kafka_settings settings;
     struct error error;
-    rd_kafka_t *producer; /* This and the consumer are made when first needed. */
+    rd_kafka_t *sender;   /* Each client is made when first needed. */
+    rd_kafka_t *producer; /* Never writes: it asks where partitions end. */
     rd_kafka_t *consumer;
     rd_kafka_topic_t *requests;
     struct reader status;
@@ -33,10 +34,11 @@ struct drover {
     struct view view;
 };
 
-/* These two return 0 or a DROVER_ code. */
+/* These three return 0 or a DROVER_ code. */
+int handle_make_sender(struct drover *pool);
 int handle_make_producer(struct drover *pool);
 int handle_make_consumer(struct drover *pool);
-/* Opens PREFIX.NAME on one of the two clients. Returns its number of partitions or a DROVER_ code. */
+/* Opens PREFIX.NAME on one of the clients. Returns its number of partitions or a DROVER_ code. */
 int handle_open_topic(struct drover *pool, rd_kafka_t *client, const char *name, rd_kafka_topic_t **topic);
 /* The DROVER_ code for pool->error. */
 int handle_failure(const struct drover *pool);

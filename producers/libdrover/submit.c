@@ -35,8 +35,8 @@ static int open_requests(struct drover *pool)
 {
     if (pool->requests)
         return 0;
-    int result = handle_make_producer(pool);
-    return result < 0 ? result : handle_open_topic(pool, pool->producer, "requests", &pool->requests);
+    int result = handle_make_sender(pool);
+    return result < 0 ? result : handle_open_topic(pool, pool->sender, "requests", &pool->requests);
 }
 
 static int send_request(struct drover *pool, const json_t *request, struct sent *sent)
@@ -50,10 +50,10 @@ static int send_request(struct drover *pool, const json_t *request, struct sent 
     while (rd_kafka_produce(pool->requests, RD_KAFKA_PARTITION_UA, RD_KAFKA_MSG_F_COPY, value.data, value.size, key,
                             strlen(key), sent) < 0) {
         rd_kafka_resp_err_t code = rd_kafka_last_error();
-        if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL || !rd_kafka_outq_len(pool->producer))
+        if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL || !rd_kafka_outq_len(pool->sender))
             return error_set(&pool->error, ERR_PERMANENT, "unavailable", "cannot send the request for %s: %s", key,
                              rd_kafka_err2str(code));
-        rd_kafka_poll(pool->producer, 100);
+        rd_kafka_poll(pool->sender, 100);
     }
     return 0;
 }
@@ -88,7 +88,7 @@ static int report_undelivered(struct drover *pool)
 
     pool->undelivered = 0;
     if (pool->delivery_error == RD_KAFKA_RESP_ERR__MSG_TIMED_OUT)
-        kafka_unreachable(pool->producer, &pool->error);
+        kafka_unreachable(pool->sender, &pool->error);
     else
         error_set(&pool->error, ERR_PERMANENT, "unavailable", "%s", rd_kafka_err2str(pool->delivery_error));
     error_prefix(&pool->error, "%zu %s may not have reached %s", count, count == 1 ? "request" : "requests",
@@ -100,7 +100,7 @@ int submit_flush(struct drover *pool, int timeout_ms)
 {
     if (!pool->requests)
         return 0;
-    if (rd_kafka_outq_len(pool->producer) && rd_kafka_flush(pool->producer, timeout_ms < 0 ? -1 : timeout_ms)) {
+    if (rd_kafka_outq_len(pool->sender) && rd_kafka_flush(pool->sender, timeout_ms < 0 ? -1 : timeout_ms)) {
         error_set(&pool->error, ERR_TRANSIENT, "timeout", "the brokers have not yet taken every request");
         return DROVER_TIMED_OUT;
     }
