@@ -56,6 +56,11 @@ python3-cinder        package python3-cinder
 python3-swift         package python3-swift
 openssl               command openssl
 util-linux            command setpriv'
+SECURE_NEEDS='
+openssl               command openssl'
+FUZZ_NEEDS='
+clang                 command clang
+libclang-rt-dev       package libclang-rt-dev'
 LINT_NEEDS='
 git                   command git
 clang-format          command clang-format
@@ -97,7 +102,7 @@ missing_packages() {
 need() {
     local -A groups=([build]=$BUILD_NEEDS [unit]=$UNIT_NEEDS [kafka]=$KAFKA_NEEDS [python]=$PYTHON_NEEDS
         [system]=$SYSTEM_NEEDS [lint]=$LINT_NEEDS [lxd]=$LXD_NEEDS [openstack]=$OPENSTACK_NEEDS
-        [azurite]=$AZURITE_NEEDS)
+        [azurite]=$AZURITE_NEEDS [secure]=$SECURE_NEEDS [fuzz]=$FUZZ_NEEDS)
     local group lines=() missing sudo=()
     for group; do
         lines+=("${groups[$group]}")

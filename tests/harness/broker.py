@@ -45,9 +45,10 @@ class Record:
 
 
 class Broker:
-    def __init__(self, address):
+    def __init__(self, address, properties=None):
         self.address = address
         self.settings = {"bootstrap.servers": address, "logger": logging.getLogger("kafka"), "log_level": 3}
+        self.settings |= properties or {}
         self.admin = AdminClient(self.settings)
         self.renew_producer()
 
