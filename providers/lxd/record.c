@@ -1,6 +1,5 @@
 #include "providers/lxd/record.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <string.h>
 
@@ -8,6 +7,7 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/text.h"
+#include "providers/shared/address.h"
 
 #define TAG_PREFIX "user."
 
@@ -109,19 +109,6 @@ void lxd_read_record(const json_t *record, struct instance *out)
     }
 }
 
-static const char *scope_of(const char *address)
-{
-    unsigned char at[16];
-
-    if (inet_pton(AF_INET6, address, at) == 1)
-        return (at[0] & 0xFE) == 0xFC ? "private" : "public";
-    if (inet_pton(AF_INET, address, at) != 1)
-        return NULL;
-    bool private = at[0] == 10 || (at[0] == 172 && (at[1] & 0xF0) == 16) || (at[0] == 192 && at[1] == 168) ||
-                   (at[0] == 100 && (at[1] & 0xC0) == 64) || at[0] >= 240;
-    return private ? "private" : "public";
-}
-
 /* A guest makes interfaces of its own, such as docker0, and a virtual machine renames those that it is given. */
 static bool is_given(const json_t *record, const char *name, const json_t *interface)
 {
@@ -143,8 +130,9 @@ static void add_addresses(json_t *addresses, const json_t *interface, const char
     json_each_item (entry, json_object_get(interface, "addresses")) {
         const char *address = json_get_text_or(entry, "address", "");
         if (text_equal(json_get_text(entry, "family"), family) && text_equal(json_get_text(entry, "scope"), "global") &&
-            scope_of(address))
-            json_array_append_new(addresses, json_pack("{s:s, s:s}", "address", address, "scope", scope_of(address)));
+            address_scope(address))
+            json_array_append_new(addresses,
+                                  json_pack("{s:s, s:s}", "address", address, "scope", address_scope(address)));
     }
 }
 

@@ -1,12 +1,12 @@
 #include "providers/maas/machine.h"
 
-#include <arpa/inet.h>
 #include <string.h>
 
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/text.h"
 #include "providers/maas/constraints.h"
+#include "providers/shared/address.h"
 #include "schemas/size.h"
 
 const char *maas_id(const json_t *machine)
@@ -75,26 +75,12 @@ json_t *maas_hardware(const json_t *machine)
     return hardware;
 }
 
-static const char *scope_of(const char *address)
-{
-    uint8_t bytes[sizeof(struct in6_addr)];
-
-    if (inet_pton(AF_INET6, address, bytes) == 1)
-        return (bytes[0] & 0xE0) == 0x20 ? "public" : "private";
-    if (inet_pton(AF_INET, address, bytes) != 1)
-        return NULL;
-    bool is_private = bytes[0] == 10 || (bytes[0] == 172 && bytes[1] >> 4 == 1) ||
-                      (bytes[0] == 192 && bytes[1] == 168) || (bytes[0] == 100 && bytes[1] >> 6 == 1) ||
-                      (bytes[0] == 169 && bytes[1] == 254);
-    return is_private ? "private" : "public";
-}
-
 json_t *maas_addresses(const json_t *machine)
 {
     json_t *addresses = json_array();
 
     json_each_item (address, json_object_get(machine, "ip_addresses")) {
-        const char *scope = json_is_string(address) ? scope_of(json_string_value(address)) : NULL;
+        const char *scope = json_is_string(address) ? address_scope(json_string_value(address)) : NULL;
         if (scope)
             json_array_append_new(addresses, json_pack("{s:O, s:s}", "address", address, "scope", scope));
     }

@@ -1,6 +1,5 @@
 #include "providers/openstack/server.h"
 
-#include <arpa/inet.h>
 #include <assert.h>
 #include <string.h>
 
@@ -9,6 +8,7 @@
 #include "common/text.h"
 #include "providers/openstack/api.h"
 #include "providers/openstack/errors.h"
+#include "providers/shared/address.h"
 
 json_t *nova_tags(const json_t *marker)
 {
@@ -134,19 +134,6 @@ void nova_add_address(json_t *facts, const char *address, const char *scope)
     json_array_append_new(addresses, json_pack("{s:s, s:s}", "address", address, "scope", scope));
 }
 
-/* Some clouds put servers straight on a public network. */
-static bool is_private(const char *address)
-{
-    uint8_t a[16];
-
-    if (inet_pton(AF_INET6, address, a) == 1)
-        return (a[0] & 0xE0) != 0x20;
-    if (inet_pton(AF_INET, address, a) != 1)
-        return true;
-    return a[0] == 10 || (a[0] == 172 && (a[1] & 0xF0) == 16) || (a[0] == 192 && a[1] == 168) ||
-           (a[0] == 100 && (a[1] & 0xC0) == 64) || (a[0] == 169 && a[1] == 254);
-}
-
 static void add_networks(json_t *facts, const json_t *server)
 {
     json_auto_t *macs = json_object();
@@ -160,8 +147,8 @@ static void add_networks(json_t *facts, const json_t *server)
             const char *mac = json_get_text(entry, "OS-EXT-IPS-MAC:mac_addr");
             bool floating = text_equal(json_get_text(entry, "OS-EXT-IPS:type"), "floating");
 
-            if (address)
-                nova_add_address(facts, address, floating || !is_private(address) ? "public" : "private");
+            if (address_scope(address))
+                nova_add_address(facts, address, floating ? "public" : address_scope(address));
             if (!mac || floating || json_object_get(macs, mac))
                 continue;
             json_put_bool(macs, mac, true);

@@ -14,9 +14,10 @@
 #include "providers/shared/census.h"
 #include "providers/shared/support.h"
 
-/* A listing costs in proportion to the pool, so a larger pool is listed less often. */
+/* A listing costs in proportion to the pool, so a larger pool, or a slower cloud, is listed less often. */
 #define LISTING_LIFE_MS MINUTE_MS
 #define LISTING_LIFE_PER_INSTANCE_MS 10
+#define LISTING_LIFE_PER_MS_TAKEN 20
 /* How long a plan counts without a listing having shown its instance: its create may be waiting for the rate limit. */
 #define PLAN_LIFE_MS (30 * MINUTE_MS)
 
@@ -84,7 +85,8 @@ static void refresh(struct spread *spread, struct call *call, int64_t now_ms)
     int result = list_pool(call, now_ms, &instances);
     pthread_mutex_lock(&spread->lock);
     spread->listing = false;
-    spread->next_listing_ms = clock_mono_ms() + LISTING_LIFE_MS;
+    int64_t ended_ms = clock_mono_ms();
+    spread->next_listing_ms = ended_ms + LISTING_LIFE_MS + LISTING_LIFE_PER_MS_TAKEN * (ended_ms - now_ms);
     if (result == 0) {
         census_update(&spread->census, instances, now_ms - PLAN_LIFE_MS);
         spread->next_listing_ms += LISTING_LIFE_PER_INSTANCE_MS * (int64_t)json_array_size(instances);

@@ -37,7 +37,7 @@ struct call_trip {
 static bool is_absence(enum action action, const struct outcome *outcome)
 {
     return !outcome->failed && (action == ACTION_DESTROY || action == ACTION_LOOK) &&
-           outcome->instance.state == INST_NOT_VISIBLE;
+           (outcome->instance.state == INST_NOT_VISIBLE || outcome->instance.state == INST_GONE);
 }
 
 /* The time after which a check must have begun to speak for this outcome, or NEVER if it needs none. */
