@@ -194,7 +194,7 @@ const struct provider ec2_provider = {
     .options = option_rows,
     /* What AWS grants a new account in each region. */
     .defaults = "visibility_window = \"5m\";"
-                "rate = { create = { per_second = 2.0; burst = 5; }; destroy = { per_second = 5.0; burst = 100; };"
+                "rate = { create = { per_second = 2.0; burst = 4; }; destroy = { per_second = 5.0; burst = 100; };"
                 "         read = { per_second = 20.0; burst = 100; }; write = { per_second = 10.0; burst = 100; }; };",
     .open = ec2_open,
     .close = ec2_close,
