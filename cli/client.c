@@ -4,6 +4,7 @@
 
 #include "common/json.h"
 #include "common/memory.h"
+#include "common/text.h"
 
 const struct flag json_flags[] = {
     {"json", .help = "Print one JSON object a line, and nothing else, on standard output"},
@@ -45,4 +46,10 @@ struct scope client_scope(const struct args *args)
     const char *env = strsep(&machine, "/");
 
     return (struct scope){env && *env ? env : NULL, machine && *machine ? machine : NULL};
+}
+
+bool client_in_scope(const struct scope *scope, const struct drover_event *event)
+{
+    return (!scope->env || text_equal(event->env, scope->env)) &&
+           (!scope->machine || text_equal(event->machine, scope->machine));
 }

@@ -19,6 +19,7 @@ struct scope {
     const char *machine;
 };
 struct scope client_scope(const struct args *args); /* Cuts the operand in two, in place. */
+bool client_in_scope(const struct scope *scope, const struct drover_event *event);
 
 /* outbox.c: requests that have been checked, and are sent only if all are valid. A zeroed outbox is empty. */
 

@@ -1,7 +1,6 @@
 #include <stdio.h>
 
 #include "cli/client.h"
-#include "common/text.h"
 
 enum { SUBJECT_WIDTH = 24 };
 
@@ -19,8 +18,7 @@ static int watch(const struct args *args, struct drover *pool, void *context)
     if (result == 0)
         cli_say("watching for events; Ctrl-C stops");
     while (result >= 0 && (result = drover_next(pool, -1, &event)) > 0) {
-        if ((scope->env && !text_equal(event->env, scope->env)) ||
-            (scope->machine && !text_equal(event->machine, scope->machine)))
+        if (!client_in_scope(scope, event))
             continue;
         describe_print(event, args_has(args, "json"), SUBJECT_WIDTH);
         if (fflush(stdout) != 0)

@@ -26,8 +26,9 @@ function duration(ms) {
   if (ms < SECOND) return `${Math.round(ms)}ms`;
   if (ms < MINUTE) return `${Number((ms / SECOND).toFixed(1))}s`;
   const [big, small, names] = ms < HOUR ? [MINUTE, SECOND, "ms"] : ms < DAY ? [HOUR, MINUTE, "hm"] : [DAY, HOUR, "dh"];
-  const rest = Math.floor((ms % big) / small);
-  return `${number(Math.floor(ms / big))}${names[0]}${rest ? ` ${rest}${names[1]}` : ""}`;
+  const rounded = Math.round(ms / small) * small;
+  const rest = (rounded % big) / small;
+  return `${number(Math.floor(rounded / big))}${names[0]}${rest ? ` ${rest}${names[1]}` : ""}`;
 }
 
 const colourOf = (status) => (COLOURED.has(status) ? status : "");
@@ -118,7 +119,7 @@ function wholePeriod() {
 let zoom = null;
 
 function showAxis([from, to], aligned) {
-  const steps = [1, 10, 100, 250, SECOND, 2e3, 5e3, 15e3, 3e4, MINUTE, 12e4, 3e5, 9e5, 18e5, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR];
+  const steps = [1, 10, 100, 250, SECOND, 2e3, 5e3, 15e3, 3e4, MINUTE, 12e4, 3e5, 6e5, 18e5, HOUR, 2 * HOUR, 6 * HOUR, 12 * HOUR];
   const least = (to - from) / Math.max(2, byId("axis").clientWidth / 110);
   const step = steps.find((size) => size >= least) ?? Math.ceil(least / DAY) * DAY;
   const [start, end] = step >= DAY ? [0, 10] : step < SECOND ? [11, 23] : step < MINUTE ? [11, 19] : to - from > DAY ? [5, 16] : [11, 16];
@@ -130,7 +131,7 @@ function showAxis([from, to], aligned) {
   }
 }
 
-// How many machines were in each state, stacked, at the middle of each column of pixels.
+// How many machines were in each state, stacked, at each column of pixels.
 function showChart(shown, [from, to]) {
   const canvas = byId("chart").firstElementChild;
   const width = (canvas.width = Math.max(1, Math.round(canvas.clientWidth * devicePixelRatio)));
@@ -254,7 +255,7 @@ function showHeader() {
 showHeader();
 showTable("findings", "Findings", "finding env machine time where message", 10);
 showTable("deploys", "Time to deploy", "cloud deployed fastest_ms median_ms p95_ms slowest_ms", 6);
-showTable("failures", "Failures by cause", "cause cloud failed retried last_time last_message", 6);
+showTable("failures", "Failures by cause", "cause cloud failed retried last_time last_message", 12);
 showTable("requests", "Requests", "time requested_by op env machine outcome error took_ms asked", 20);
 showTable("instances", "Instances", "env machine cloud instance_id zone requested_by started ended span_ms end", 20);
 const requesters = showTable("requesters", "Requesters", "requested_by requests ended_badly instances instance_time_ms", 6);

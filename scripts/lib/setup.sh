@@ -36,7 +36,14 @@ python3-venv          module ensurepip'
 SYSTEM_NEEDS='
 curl                  command curl
 wget                  command wget
+jq                    command jq
+default-jdk-headless  command javac
 kcat                  command kcat'
+BROWSER_NEEDS='
+chromium              command chromium'
+NODE_NEEDS='
+nodejs                command node
+npm                   command npm'
 LXD_NEEDS='
 lxd                   command lxd
 busybox-static        command busybox
@@ -98,9 +105,10 @@ missing_packages() {
     done
 }
 
-# need build|unit|kafka|python|system|lint|lxd|openstack...
+# need build|unit|kafka|python|system|browser|node|lint|lxd|openstack...
 need() {
     local -A groups=([build]=$BUILD_NEEDS [unit]=$UNIT_NEEDS [kafka]=$KAFKA_NEEDS [python]=$PYTHON_NEEDS
+        [browser]=$BROWSER_NEEDS [node]=$NODE_NEEDS
         [system]=$SYSTEM_NEEDS [lint]=$LINT_NEEDS [lxd]=$LXD_NEEDS [openstack]=$OPENSTACK_NEEDS
         [azurite]=$AZURITE_NEEDS [secure]=$SECURE_NEEDS [fuzz]=$FUZZ_NEEDS)
     local group lines=() missing sudo=()
