@@ -8,13 +8,13 @@ enum { MOST_SERVERS = 128, ID_SIZE = 16 };
 /* An instance, as the cloud knows it. */
 struct server {
     char id[ID_SIZE];
-    int cloud;
     json_t *marker;
     int64_t visible_at;
     int64_t settles_at; /* It then runs, or fails. */
     int64_t gone_at;    /* NEVER until it is deleted. */
     int64_t stops_at;   /* Once running, by no doing of ours. */
     const char *reason; /* For that; NULL if it just vanishes. */
+    int cloud;
     enum error_kind failure;
     bool half_made;
 

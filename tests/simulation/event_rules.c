@@ -59,6 +59,8 @@ static void check_form(const struct news *news)
     if (json_object_get(ledger.events, id))
         breach("unique ids", "two events have the id %s", id);
     json_put(ledger.events, id, news->event);
+    if (json_object_get(news->event, "instance_id") && !news->server)
+        breach("true events", "event %s names an instance that no cloud has had", id);
     if (text_contains(json_get_text(json_object_get(news->event, "error"), "message"), SECRET) ||
         text_contains(json_get_text(json_object_get(news->event, "request"), "user_data"), SECRET))
         breach("no secrets", "event %s holds one", id);
@@ -230,9 +232,9 @@ static void check_life_event(const struct news *news)
     } else if (news->status == STATUS_DESTROYED) {
         news->life->forced = true;
         saw(FORCED);
-    } else if (news->status == STATUS_LOST && world.story.now < server->stops_at) {
+    } else if (news->status == STATUS_LOST && server && world.story.now < server->stops_at) {
         breach("true events", "%s was called lost, but runs", server->id);
-    } else if (news->status == STATUS_CLEANED && server_state(server) != INST_GONE) {
+    } else if (news->status == STATUS_CLEANED && server && server_state(server) != INST_GONE) {
         breach("true events", "%s was called cleaned, but is still there", server->id);
     }
 }

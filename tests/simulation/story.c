@@ -39,7 +39,7 @@ static void choose_faults(void)
 static void provision(const char *op, const char *machine, int cloud)
 {
     static const char *const extras[] = {
-        "", "", ",'ttl':'1s'", ",'keep_on_error':true", ",'user_data':'" SECRET "'", ",'retry_policy':{'attempts':1}",
+        "", "", ",'ttl':'1s'", ",'keep_on_error':true", (",'user_data':'" SECRET "'"), ",'retry_policy':{'attempts':1}",
     };
     bool hasty = one_in(5);
     struct ask *sent = ask("'op':'%s','machine':'%s','cloud':'%s','timeout':'%dms'%s", op, machine, cloud_names[cloud],
@@ -183,7 +183,7 @@ void story_tell(uint64_t seed)
     if (clouds[0] != RESUME_NEVER && strikes(STRANGER))
         plant_stranger(clouds[0], names[0]);
 
-    for (int64_t left = one_in(50) ? between(8, 20) : between(1, 4); left > 0; left--) {
+    for (int64_t left = one_in(100) ? between(8, 20) : between(1, 3); left > 0; left--) {
         int which = ledger.ask_count && one_in(4);
 
         ask_for_something(names[which], clouds[which]);

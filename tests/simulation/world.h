@@ -27,22 +27,19 @@ enum {
 #define SECRET "hunter2-hunter2-hunter2"
 
 /* What is counted. Those before FAULT_COUNT are decided by strikes(). */
-#define WORKER_FAULTS(X)                                                                                               \
-    X(CRASH)                                                                                                           \
-    X(FREEZE)                                                                                                          \
-    X(REBALANCE) X(ABORTED_BATCH) X(UNKNOWN_COMMIT) X(SLOW_THREAD) X(STALLED_CALL) X(CLOUD_UNCONFIGURED)               \
-        X(OTHER_ACCOUNT) X(SLOW_SHARD)
-#define CLOUD_FAULTS(X)                                                                                                \
-    X(LOST_CALL)                                                                                                       \
-    X(LOST_REPLY)                                                                                                      \
-    X(LATE_LANDING) X(LATE_REPLY) X(REPEATED_REPLY) X(TRANSIENT) X(THROTTLED) X(QUOTA) X(NO_CAPACITY) X(CONTENDED)     \
-        X(REFUSED) X(OUTAGE) X(HIDDEN) X(TWO_STEPS) X(INSTANCE_FAILS) X(NEVER_RUNS) X(VANISHES) X(SLOW_RUNNER)         \
-            X(RUNNER_KILLED) X(STRANGER) X(FOREIGN_FILE) X(STORAGE_DENIED)
-#define SIGHTS(X)                                                                                                      \
-    X(COMPACTION)                                                                                                      \
-    X(FENCED_COMMIT)                                                                                                   \
-    X(FORWARDED) X(LATE_FACTS) X(SURPLUS_REMOVED) X(RESEND) X(REUSED_NAME) X(RETRIED) X(FORCED) X(TTL_EXPIRED) X(KEPT) \
-        X(HELD) X(BOOTSTRAPPED) X(ADOPTED) X(ENV_DESTROYED) X(TASK_DONE) X(RECORD_EXPIRED) X(BYSTANDER_DEPLOYED)
+/* clang-format off */
+#define WORKER_FAULTS(X) \
+    X(CRASH) X(FREEZE) X(REBALANCE) X(ABORTED_BATCH) X(UNKNOWN_COMMIT) X(SLOW_THREAD) X(STALLED_CALL) \
+    X(CLOUD_UNCONFIGURED) X(OTHER_ACCOUNT) X(SLOW_SHARD)
+#define CLOUD_FAULTS(X) \
+    X(LOST_CALL) X(LOST_REPLY) X(LATE_LANDING) X(LATE_REPLY) X(REPEATED_REPLY) X(TRANSIENT) X(THROTTLED) X(QUOTA) \
+    X(NO_CAPACITY) X(CONTENDED) X(REFUSED) X(OUTAGE) X(HIDDEN) X(TWO_STEPS) X(INSTANCE_FAILS) X(NEVER_RUNS) \
+    X(VANISHES) X(SLOW_RUNNER) X(RUNNER_KILLED) X(STRANGER) X(FOREIGN_FILE) X(STORAGE_DENIED)
+#define SIGHTS(X) \
+    X(COMPACTION) X(FENCED_COMMIT) X(FORWARDED) X(LATE_FACTS) X(SURPLUS_REMOVED) X(RESEND) X(REUSED_NAME) X(RETRIED) \
+    X(FORCED) X(TTL_EXPIRED) X(KEPT) X(HELD) X(BOOTSTRAPPED) X(ADOPTED) X(ENV_DESTROYED) X(TASK_DONE) \
+    X(RECORD_EXPIRED) X(BYSTANDER_DEPLOYED)
+/* clang-format on */
 #define AS_ENUM(name) name,
 enum happening { WORKER_FAULTS(AS_ENUM) CLOUD_FAULTS(AS_ENUM) SIGHTS(AS_ENUM) HAPPENING_COUNT };
 enum { FIRST_CLOUD_FAULT = LOST_CALL, FAULT_COUNT = COMPACTION };
