@@ -43,12 +43,12 @@ static enum sabotage read_sabotage(const char *text)
     return (enum sabotage)i;
 }
 
-/* An assertion or a sanitizer ends the process, and the seed must not go with it. */
+/* An assertion, a sanitizer or a bad address ends the process, and the seed must not go with it. */
 static void name_seed(int signal_number)
 {
-    (void)signal_number;
+    signal(signal_number, SIG_DFL);
     fflush(stdout); /* NOLINT(bugprone-signal-handler,cert-sig30-c,cert-msc54-cpp): the process is ending. */
-    fprintf(stderr, "seed %llu: aborted\n", seed_now); /* NOLINT(bugprone-signal-handler,cert-sig30-c,cert-msc54-cpp) */
+    fprintf(stderr, "seed %llu: crashed\n", seed_now); /* NOLINT(bugprone-signal-handler,cert-sig30-c,cert-msc54-cpp) */
 }
 
 static int print_count(const char *name, int64_t count, int column)
@@ -76,6 +76,9 @@ static int run(unsigned long long first, unsigned long long count)
     unsigned long long failures = 0;
 
     signal(SIGABRT, name_seed);
+#ifndef __SANITIZE_ADDRESS__
+    signal(SIGSEGV, name_seed);
+#endif
     for (seed_now = first; seed_now - first < count; seed_now++) {
         story_tell(seed_now);
         if (world.story.breach[0] && failures++ < MOST_SHOWN)

@@ -149,6 +149,27 @@ static void a_superseded_adopt_ends_only_once_the_instance_is_retagged(void **st
     assert_string_equal(outcome_of(first), "completed");
 }
 
+static void an_adopt_that_meets_a_machine_just_restored_without_its_cloud_fails(void **state)
+{
+    const struct ask *sent;
+    uint64_t seed = 0;
+
+    /* The seed chooses which cloud is left out. */
+    do {
+        assert_in_range(++seed, 1, 50);
+        begin_again(seed);
+        node_start(&nodes[0]);
+        assert_string_equal(outcome_of(ask("'machine':'b','cloud':'repeat'")), "deployed");
+        partitions[kafka_partition_of("default/b", SHARDS)].slow_until = world.story.now + SESSION_MS;
+        sent = ask("'op':'adopt','env':'default','controller':'new'");
+        world_run(100);
+        node_kill(&nodes[0]);
+        world.story.forced[CLOUD_UNCONFIGURED] = 1;
+        outcome_of(sent);
+    } while (!nodes[0].worker->engine.held_jobs);
+    assert_int_equal(sent->outcome, STATUS_FAILED);
+}
+
 static void a_refused_claim_fails_at_once_and_leaves_nothing_to_remove(void **state)
 {
     start_two_workers();
@@ -183,6 +204,7 @@ int main(void)
         STORY(destroy_env_outlives_the_loss_of_its_first_message),
         STORY(a_repeated_adopt_does_not_undo_a_later_one),
         STORY(a_superseded_adopt_ends_only_once_the_instance_is_retagged),
+        STORY(an_adopt_that_meets_a_machine_just_restored_without_its_cloud_fails),
         STORY(a_refused_claim_fails_at_once_and_leaves_nothing_to_remove),
         STORY(a_claim_that_cannot_be_read_back_is_still_removed),
     };

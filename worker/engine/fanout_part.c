@@ -115,7 +115,8 @@ static void adopt_one(struct job *job, void *context)
     struct machine *m = machine_open(job);
     if (is_meant(part, m)) {
         adoption_start(m, json_get_text(part->request, "controller"));
-        adoption_advance(m);
+        /* All of it, since a machine that has just been restored may not yet know that it is held. */
+        machine_advance(job);
         part->machines++;
     }
     /* A later adopt may have taken the machine over. Its end is then this one's too. */
