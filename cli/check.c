@@ -6,6 +6,11 @@
 #include "common/text.h"
 #include "providers/shared/http.h"
 
+static const struct flag check_flags[] = {
+    {"offline", .help = "Check only the file: contact no broker and no cloud"},
+    {0},
+};
+
 static void print_line(bool good, const char *what, const char *name, const char *detail)
 {
     auto_buffer line = {0};
@@ -56,11 +61,13 @@ static bool check_cloud(struct cloud *cloud)
     return good;
 }
 
-static int check(const char *path, struct configuration *config)
+static int check(const struct args *args, struct configuration *config)
 {
     struct pool pool = {.id = "0000000000000000"}; /* The clouds are checked even without one. */
 
-    print_line(true, "file", path, "valid");
+    print_line(true, "file", cli_config_path(args), "valid");
+    if (args_has(args, "offline"))
+        return EXIT_DONE;
     int status = check_pool(&config->kafka, &pool);
     for (size_t i = 0; i < config->cloud_count; i++) {
         config->clouds[i].pool_id = pool.id;
@@ -75,7 +82,7 @@ static int run(const struct args *args)
 {
     struct configuration config;
     struct error err;
-    int status = serve_load(args, NULL, &config, &err) < 0 ? cli_fail(&err) : check(cli_config_path(args), &config);
+    int status = serve_load(args, NULL, &config, &err) < 0 ? cli_fail(&err) : check(args, &config);
 
     configuration_free(&config);
     return status;
@@ -85,6 +92,6 @@ const struct command check_command = {
     .name = "check",
     .summary = "Check a configuration, the topics and each cloud's credentials",
     .details = "It changes nothing. Exit status: 1 if a check failed, 2 for a bad file, 3 if no broker answered.\n",
-    .flags = {pool_flags},
+    .flags = {check_flags, pool_flags},
     .run = run,
 };

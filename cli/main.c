@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "cli/generate.h"
 #include "common/text.h"
 #include "providers/cpi/runner.h"
 
@@ -96,6 +97,8 @@ static int run(int argc, char **argv)
     }
     if (text_equal(argv[1], CPI_RUNNER_COMMAND))
         return cpi_runner_main();
+    if (text_equal(argv[1], GENERATE_COMMAND))
+        return generate_main(argv[2], commands);
     if (text_in(argv[1], (const char *[]){"--version", "-V", "version", NULL})) {
         printf("drover %s (librdkafka %s)\n", DROVER_VERSION, rd_kafka_version_str());
         return EXIT_DONE;

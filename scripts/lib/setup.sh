@@ -68,6 +68,15 @@ openssl               command openssl'
 FUZZ_NEEDS='
 clang                 command clang
 libclang-rt-dev       package libclang-rt-dev'
+PACKAGE_NEEDS='
+dpkg-dev              command dpkg-shlibdeps
+file                  command file'
+DEPLOY_NEEDS='
+git                   command git
+docker-compose        command docker-compose
+systemd               command systemd-analyze
+groff-base            command groff
+shellcheck            command shellcheck'
 LINT_NEEDS='
 git                   command git
 clang-format          command clang-format
@@ -110,6 +119,7 @@ need() {
     local -A groups=([build]=$BUILD_NEEDS [unit]=$UNIT_NEEDS [kafka]=$KAFKA_NEEDS [python]=$PYTHON_NEEDS
         [browser]=$BROWSER_NEEDS [node]=$NODE_NEEDS
         [system]=$SYSTEM_NEEDS [lint]=$LINT_NEEDS [lxd]=$LXD_NEEDS [openstack]=$OPENSTACK_NEEDS
+        [package]=$PACKAGE_NEEDS [deploy]=$DEPLOY_NEEDS
         [azurite]=$AZURITE_NEEDS [secure]=$SECURE_NEEDS [fuzz]=$FUZZ_NEEDS)
     local group lines=() missing sudo=()
     for group; do

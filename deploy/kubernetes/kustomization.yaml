@@ -1,0 +1,15 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: drover
+resources:
+  - init.yaml
+  - workers.yaml
+  - scaler.yaml # Needs KEDA. Without it, remove this line and set the Deployment's replicas.
+images:
+  - name: drover
+    newName: drover # Where you pushed the image of deploy/Dockerfile.
+    newTag: 0.1.0
+# The map's name follows its content, so a change restarts the workers one at a time.
+configMapGenerator:
+  - name: drover
+    files: [drover.conf]
