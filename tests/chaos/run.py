@@ -177,6 +177,21 @@ class Run:
     def _read(self, name):
         return witness.read(self.wires.address, self.pool.topic(name), SHARDS)
 
+    def _audit(self, records):
+        """drover's own auditor must pass the history, and fail it with any one event of a machine's life left out."""
+
+        def verify(name, records):
+            witness.save(records, self.directory / name)
+            return self.pool.drover.run("audit", "--file", name, "--verify", "--ended", status=None)
+
+        whole = verify("events.jsonl", records)
+        if whole.returncode != 0:
+            yield f"audit: {whole.stdout}{whole.stderr}"
+        if lives := [record for record in records if "seq" in record.json]:
+            left_out = self.chance.choice(lives)
+            if verify("spoilt.jsonl", [record for record in records if record is not left_out]).returncode != 1:
+                yield f"audit: it did not miss {left_out.json}"
+
     def _judge(self, breaches):
         self.note("judging")
         for worker in self.pool.workers:
@@ -187,7 +202,7 @@ class Run:
         tenures = self.clouds.tenures()
         breaches += checker.breaches(self._orders(), events, tenures)
         breaches += [f"unfenced write: {breach}" for breach in rules.fencing_breaches(self._read("state"))]
-        witness.save(records, self.directory / "events.jsonl")
+        breaches += self._audit(records)
         statuses = Counter(event["status"] for event in events)
         return breaches, {
             "requests": len(self._orders()),

@@ -54,7 +54,9 @@ class Broker:
 
     def renew_producer(self):
         """The old one's sequence numbers mean nothing to a topic that was recreated."""
-        self.producer = Producer(self.settings | {"partitioner": "murmur2_random", "enable.idempotence": True})
+        # A restarted broker knows only a producer's last batch, and takes the resend of an earlier one for an error.
+        safe = {"enable.idempotence": True, "max.in.flight": 1}
+        self.producer = Producer(self.settings | {"partitioner": "murmur2_random"} | safe)
 
     def topics(self, prefix=""):
         """The partition count of each topic whose name starts with prefix."""
