@@ -233,7 +233,7 @@ static rd_kafka_resp_err_t ask_partitions(rd_kafka_t *client, rd_kafka_topic_t *
     return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
 }
 
-static bool is_silence(rd_kafka_resp_err_t code)
+bool kafka_is_silence(rd_kafka_resp_err_t code)
 {
     return code == RD_KAFKA_RESP_ERR__TRANSPORT || code == RD_KAFKA_RESP_ERR__TIMED_OUT ||
            code == RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE || code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN;
@@ -250,12 +250,12 @@ int kafka_partition_count(rd_kafka_t *client, const char *topic, int timeout_ms,
     for (int64_t left_ms = timeout_ms; handle; clock_sleep_ms(PAUSE_MS)) {
         code = ask_partitions(client, handle, (int)left_ms, &count);
         left_ms = deadline_ms - clock_mono_ms() - PAUSE_MS;
-        if (left_ms <= 0 || !(is_silence(code) || code == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE))
+        if (left_ms <= 0 || !(kafka_is_silence(code) || code == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE))
             break;
     }
     if (handle)
         rd_kafka_topic_destroy(handle);
-    if (is_silence(code))
+    if (kafka_is_silence(code))
         return kafka_unreachable(client, err);
     if (code)
         return error_set(err, ERR_PERMANENT, "unavailable", "topic %s: %s", topic, rd_kafka_err2str(code));

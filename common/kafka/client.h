@@ -39,6 +39,8 @@ rd_kafka_t *kafka_client_new(rd_kafka_type_t type, rd_kafka_conf_t *conf, struct
 int kafka_partition_count(rd_kafka_t *client, const char *topic, int timeout_ms, struct error *err);
 /* Sets that ERR_CLOUD_DOWN, for any other call that got no answer. Returns -1. */
 int kafka_unreachable(rd_kafka_t *client, struct error *err);
+/* Whether the code says only that no answer came, so that asking again may help. */
+bool kafka_is_silence(rd_kafka_resp_err_t code);
 
 /* The partition that Java's default partitioner gives this key. */
 int32_t kafka_partition_of(const char *key, int32_t partitions);

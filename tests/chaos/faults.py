@@ -4,7 +4,10 @@ import time
 
 POINTS = ["before-begin", "before-offsets", "before-commit", "after-commit"]
 OUTAGE_SECONDS = 120
+TRANSACTION_SECONDS = 4
+# Kinds of request, in Kafka's protocol.
 TXN_OFFSET_COMMIT = 28
+DESCRIBE_CONFIGS = 32
 
 
 def kill_worker(run):
@@ -51,6 +54,14 @@ def lose_broker_replies(run):
     run.wires.cut(0.5, run.chance, after=run.chance.uniform(0.3, 2))
 
 
+def cut_a_starting_worker(run):
+    run.wires.sever_at(DESCRIBE_CONFIGS)
+    run.pool.start_worker(wait=False)
+    run.wait_for(lambda: run.wires.severed, "a new worker to check the topics")
+    run.wires.mend()
+    run.retire(run.pick_worker())
+
+
 def land_calls_late(run):
     for fake, actions in ((run.clouds.ec2, "RunInstances TerminateInstances"), (run.clouds.maas, "allocate deploy")):
         for action in actions.split():
@@ -62,9 +73,20 @@ def fail_boots(run):
     run.clouds.maas.spoil_next("deployment", times=3)
 
 
-def restart_broker(run):
-    run.cluster(run.chance.choice(["kill", "stop"]))
+def end_only_broker(run, how, away=0):
+    """Workers lose it at once, but it first gets time to end their transactions. A lone broker that restarts with one
+    unfinished can skip its markers, which stops every reader for good: see docs/promises.md."""
+    back_at = time.monotonic() + away
+    run.wires.severed = True
+    run.pause(TRANSACTION_SECONDS + 2)
+    run.cluster(how)
+    run.wait_for(lambda: time.monotonic() >= back_at, "the outage to end", 2 * OUTAGE_SECONDS)
+    run.wires.mend()
     run.cluster("start")
+
+
+def restart_broker(run):
+    end_only_broker(run, run.chance.choice(["kill", "stop"]))
 
 
 def kill_one_broker(run):
@@ -75,11 +97,7 @@ def take_broker_away(run):
     """While a worker sends its offsets, where librdkafka waits for the broker whatever timeout it was given."""
     run.wires.sever_at(TXN_OFFSET_COMMIT)
     run.wait_for(lambda: run.wires.severed or run.send_spare(), "a worker to send offsets")
-    run.cluster("kill")
-    back_at = time.monotonic() + OUTAGE_SECONDS
-    run.wait_for(lambda: time.monotonic() >= back_at, "the outage to end", 2 * OUTAGE_SECONDS)
-    run.wires.mend()
-    run.cluster("start")
+    end_only_broker(run, "kill", OUTAGE_SECONDS)
 
 
 EVERYDAY = [
@@ -91,6 +109,7 @@ EVERYDAY = [
     scale_down,
     cut_connections,
     lose_broker_replies,
+    cut_a_starting_worker,
     land_calls_late,
     fail_boots,
 ]

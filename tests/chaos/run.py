@@ -10,7 +10,7 @@ from pathlib import Path
 
 from chaos import checker, wires, witness
 from chaos.clouds import Clouds
-from chaos.faults import SCENARIOS
+from chaos.faults import SCENARIOS, TRANSACTION_SECONDS
 from chaos.workload import SHARDS, Workload
 from harness import rules
 from harness.broker import Broker
@@ -21,9 +21,9 @@ from harness.waiting import PATIENCE, wait_for
 CLUSTER = Path(__file__).parents[2] / "scripts" / "lib" / "cluster"
 WORKERS = 4
 # So that a killed broker's partitions move in 4 s, not 9.
-BROKER_SETTINGS = ["broker.session.timeout.ms=4000", "broker.heartbeat.interval.ms=500"]
+QUICK_FAILOVER = ["broker.session.timeout.ms=4000", "broker.heartbeat.interval.ms=500"]
 SETTINGS = {
-    "worker": {"transaction_timeout": "4s", "sweep_interval": "10s"},
+    "worker": {"transaction_timeout": f"{TRANSACTION_SECONDS}s", "sweep_interval": "10s"},
     "kafka": {"properties": ["reconnect.backoff.max.ms=1000"]},
     # No fault here is lasting, so with budgets like these every sound request must deploy.
     "retry": {"launch": {"attempts": 100, "replacements": 10}},
@@ -62,7 +62,7 @@ class Run:
         kafka = self.directory / "kafka"
         stack.callback(subprocess.run, [CLUSTER, "kill", kafka], check=True)
         environment = os.environ | {"KAFKA_ADVERTISED_HOST": wires.HOST}
-        command = [CLUSTER, "create", kafka, str(self.nodes), *BROKER_SETTINGS]
+        command = [CLUSTER, "create", kafka, str(self.nodes), *(QUICK_FAILOVER if self.nodes > 1 else [])]
         self.wires = wires.Wires(subprocess.check_output(command, env=environment, text=True).strip())
         self.clouds = Clouds(stack, self.workload.maas_machines, self.seed)
         drover = Drover(Path(os.environ["DROVER_BIN"]), self.directory)

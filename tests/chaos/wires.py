@@ -81,8 +81,7 @@ class Wires:
 
     async def _listen(self):
         self._servers = [
-            await self._loop.create_server(lambda port=port: ClientEnd(port, self), HOST, port)
-            for port in self._ports
+            await self._loop.create_server(lambda port=port: ClientEnd(port, self), HOST, port) for port in self._ports
         ]
 
     def sever_at(self, api_key):

@@ -33,7 +33,7 @@ static rd_kafka_event_t *await_answer(rd_kafka_queue_t *queue, const char *topic
     rd_kafka_queue_destroy(queue);
     if (!rd_kafka_event_error(answer))
         return answer;
-    bool silent = rd_kafka_event_error(answer) == RD_KAFKA_RESP_ERR__TIMED_OUT;
+    bool silent = kafka_is_silence(rd_kafka_event_error(answer));
     error_set(err, silent ? ERR_CLOUD_DOWN : ERR_PERMANENT, "unavailable", "topic %s: %s", topic,
               rd_kafka_event_error_string(answer));
     rd_kafka_event_destroy(answer);
