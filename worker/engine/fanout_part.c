@@ -127,9 +127,26 @@ static void adopt_one(struct job *job, void *context)
     job_close(job);
 }
 
+/* Its asker goes into records, and its answer to a partition that must exist. */
+static bool is_sound(const struct engine *engine, const json_t *message)
+{
+    const json_t *request = json_object_get(message, "request");
+    int64_t home = json_get_int(message, "home");
+    struct error ignored;
+
+    if (request_op(request) == OP_ADOPT && !json_get_text(request, "controller"))
+        return false;
+    return asker_check(json_object_get(message, "asker"), &ignored) == 0 && home >= 0 && home < engine->shard_count;
+}
+
 void fanout_do_part(struct shard *shard, const json_t *message)
 {
     struct engine *engine = shard->engine;
+
+    if (!is_sound(engine, message)) {
+        engine->effects->report(engine->context, "a message", "it is damaged");
+        return;
+    }
     struct part part = {
         .message = message,
         .request = json_object_get(message, "request"),

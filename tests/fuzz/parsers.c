@@ -1,0 +1,144 @@
+/* The targets that only parse. What is accepted must read back unchanged, and what is refused must say why. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "providers/cpi/wire.h"
+#include "schemas/constraints.h"
+#include "schemas/request.h"
+#include "schemas/request_file.h"
+#include "tests/fuzz/fuzz.h"
+#include "worker/config/config.h"
+
+static void check_canonical(const json_t *request)
+{
+    json_auto_t *shown = request_public(request, NULL);
+    json_auto_t *again = NULL;
+    auto_buffer text = {0};
+    char digest[REQUEST_DIGEST_SIZE];
+    char subject[SUBJECT_SIZE];
+    struct error err;
+
+    json_write(&text, request);
+    require(request_read(&(struct request_record){.value = text.data, .size = text.size}, &again, &err) == 0);
+    require(json_equal(request, again));
+    require(!json_equal(json_object_get(request, "user_data"), json_object_get(shown, "user_data")));
+    request_digest(request, digest);
+    request_subject(request, subject);
+    request_placement(request);
+}
+
+void fuzz_request(const char *data, size_t size, const char *clouds)
+{
+    const struct request_record records[] = {
+        {data, size, NULL, NULL, NULL},
+        {data, size, "application/cloudevents+json", NULL, NULL},
+        {data, size, "application/json", "event-1", "/shop"},
+    };
+
+    (void)clouds;
+    for (size_t i = 0; i < COUNT_OF(records); i++) {
+        json_auto_t *request = NULL;
+        struct error err;
+
+        if (request_read(&records[i], &request, &err) == 0)
+            check_canonical(request);
+        else
+            fuzz_check_error(&err);
+        require(json_is_object(request));
+    }
+}
+
+void fuzz_request_file(const char *data, size_t size, const char *clouds)
+{
+    int fd = memfd_create("requests", 0);
+    auto_free char *path = xasprintf("/proc/self/fd/%d", fd);
+    struct request_file *file = NULL;
+    struct request_entry entry;
+
+    (void)clouds;
+    require(write(fd, data, size) == (ssize_t)size);
+    require(request_file_open(path, &file, &entry.error) == 0);
+    for (size_t count = 0; request_file_next(file, &entry); count++) {
+        require(count <= size && entry.line >= 1 && entry.line <= size + 1);
+        if (entry.request)
+            check_canonical(entry.request);
+        else
+            fuzz_check_error(&entry.error);
+        json_decref(entry.request);
+    }
+    request_file_close(file);
+    close(fd);
+}
+
+static void check_constraints(const json_t *input)
+{
+    json_auto_t *read = NULL;
+    json_auto_t *again = NULL;
+    auto_buffer text = {0};
+    struct error err;
+
+    if (!input)
+        return;
+    if (constraints_read(input, &read, &err) < 0) {
+        fuzz_check_error(&err);
+        return;
+    }
+    constraints_format(&text, read);
+    json_auto_t *printed = json_string(buffer_text(&text));
+    require(constraints_read(printed, &again, &err) == 0);
+    require(json_equal(read, again));
+}
+
+void fuzz_constraints(const char *data, size_t size, const char *clouds)
+{
+    auto_free char *text = xmemdup(data, size);
+    json_auto_t *string = json_string(text);
+    json_auto_t *object = json_loadb(data, size, 0, NULL);
+
+    (void)clouds;
+    check_constraints(string);
+    check_constraints(object);
+}
+
+void fuzz_config(const char *data, size_t size, const char *clouds)
+{
+    auto_free char *text = xmemdup(data, size);
+    struct configuration config;
+    struct error err;
+
+    (void)clouds;
+    /* libconfig itself would open the one, and librdkafka would load the other. */
+    if (strstr(text, "@include") || strstr(text, "plugin"))
+        return;
+    if (configuration_load_text("drover.conf", text, &config, &err) < 0)
+        fuzz_check_error(&err);
+    configuration_free(&config);
+}
+
+void fuzz_cpi(const char *data, size_t size, const char *clouds)
+{
+    static const char *const methods[] = {"create_vm", "create_disk", "attach_disk", "has_vm", "info", "delete_vm"};
+
+    (void)clouds;
+    outside.cpi_says = data;
+    outside.cpi_size = size;
+    for (size_t i = 0; i < COUNT_OF(methods); i++) {
+        json_auto_t *job = json_pack("{s:{s:s}, s:[s]}", "request", "method", methods[i], "secrets", "dummy-secret");
+        json_auto_t *reply = cpi_perform(job, 0);
+        auto_buffer text = {0};
+        struct error err;
+
+        json_write(&text, reply);
+        json_auto_t *spooled = json_loadb(text.data, text.size, 0, NULL);
+        require(json_equal(reply, spooled));
+        if (cpi_reply_state(reply) == CPI_DONE)
+            continue;
+        require(!strstr(text.data, "dummy-secret"));
+        cpi_reply_error(reply, ERR_PERMANENT, &err);
+        fuzz_check_error(&err);
+    }
+}
