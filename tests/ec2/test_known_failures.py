@@ -16,6 +16,13 @@ def test_capacity_errors_have_one_layer_of_retries_and_a_token_each(pool, ec2):
     assert len({request.form["ClientToken"] for request in refusals.requests}) == len(ZONES)
 
 
+def test_capacity_errors_end_at_the_requests_timeout_whatever_attempts_remain(pool, ec2):
+    ec2.fail_next("RunInstances", "InsufficientInstanceCapacity", None)
+    pool.start_worker()
+    final = pool.ask({"machine": "web-1", "timeout": "2s", "retry_policy": {"attempts": 1000, "delay": "400ms"}})
+    assert (final["status"], final["error"]["code"]) == ("error", "timeout")
+
+
 def test_a_refused_repeat_does_not_move_a_machine_that_was_launched(pool, ec2):
     pool.add_cloud("aws", {"visibility_window": "10m"})
     ec2.configure(visibility_delay=3600)

@@ -117,3 +117,16 @@ def test_inspect_describes_the_region_and_a_machine(pool, ec2):
     assert inspect("instances")["instances"][0]["addresses"] == deployed["addresses"]
     ec2.terminate_instance(deployed["instance_id"])
     assert inspect("instances", machine="web-1") == {"instances": [], "missing": [deployed["instance_id"]]}
+
+
+def test_balancers_are_read_only_on_request_and_their_throttling_is_waited_out(pool, moto, aws):
+    resource, _ = classic_balancer(moto)
+    pool.start_worker(worker={"sweep_interval": "1s"})
+    pool.deploy("web-1")
+    reads = aws.count("DescribeInstances")
+    pool.wait_for(lambda: aws.count("DescribeInstances") >= reads + 2, "a sweep")
+    assert aws.count("DescribeTags") == aws.count("DescribeLoadBalancers") == 0
+
+    aws.answer_next("DescribeTags", "<ErrorResponse><Error><Code>Throttling</Code></Error></ErrorResponse>", status=400)
+    assert pool.ask({"op": "tag", "resource": resource, "tags": WANTED})["result"] == {"changed": CHANGED}
+    assert aws.count("DescribeTags") == 2

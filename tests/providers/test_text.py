@@ -6,6 +6,7 @@ import json
 import pytest
 import yaml
 
+from harness.monitor import LISTENING, fetch
 from providers.adapter import parts_of
 
 AWKWARD = {
@@ -81,11 +82,13 @@ def test_no_secret_is_published_even_when_the_cloud_echoes_it(pool, cloud):
     user_data = f"#!/bin/sh\necho {MARKER}\n"
     fields = {"user_data": user_data} if cloud.can("user_data") else {}
     cloud.echo_next_create()
-    worker = pool.start_worker()
+    worker = pool.start_worker(worker=LISTENING | {"log_level": "debug"})
     assert pool.ask({"machine": "echoed", "retry_policy": {"attempts": 1}, **fields})["status"] == "error"
     pool.deploy("web-1", **fields)
 
-    published = worker.log + json.dumps([pool.events(), [record.json for record in pool.read("machines")]])
+    worker.wait_for(lambda: 'status="error"} 1' in fetch(worker, "/metrics")[1], "metrics that count the failure")
+    published = fetch(worker, "/metrics")[1] + worker.log
+    published += json.dumps([pool.events(), [record.json for record in pool.read("machines")]])
     for secret in (MARKER, *cloud.secrets):
         # Inside a longer text, base64 has three spellings.
         encoded = [base64.b64encode(secret[skip:].encode()).decode()[:-4] for skip in range(3)]

@@ -23,6 +23,7 @@ def test_every_role_does_its_work_with_the_documented_acls(pool, roles, login):
     first.terminate()
     said.append(roles.run("auditor", "status"))
     assert said[-1].stdout.count("deployed") == 4
+    said.append(roles.run("auditor", "audit", "--verify"))
     said.append(roles.run("producer", "destroy", "web-1", "--wait"))
     assert pool.ask(b"junk")["status"] == "rejected"
     assert [record.value for record in pool.read("dead-letter")] == [b"junk"]
