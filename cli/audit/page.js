@@ -67,9 +67,11 @@ function showPages(holder, rows, size, draw, start = 0) {
     holder.append(make("div", "pager", make("span", "faint", place), button("Previous", start - size), button("Next", start + size)));
 }
 
+// Each word of the query starts a word of the text, so that "ci" does not find "no-capacity".
 function hasWords(text, query) {
-  const lower = text.toLowerCase();
-  return query.toLowerCase().split(/\s+/).every((word) => lower.includes(word));
+  const words = (some) => ` ${some}`.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, " ");
+  const all = query.trim() ? words(text) : " ";
+  return query.split(/\s+/).every((word) => all.includes(words(word)));
 }
 
 function showTable(name, title, keys, size) {

@@ -8,8 +8,10 @@
 #include "common/json.h"
 #include "common/text.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): column is a name to declare. */
 #define each_column(column, table)                                                                                     \
     for (const struct column *column = (table)->layout->columns; (column)->key; (column)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* clang-format off */
 #define SHOWN(key) {#key, false}

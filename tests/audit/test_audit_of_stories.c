@@ -11,24 +11,20 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/text.h"
-#include "tests/simulation/world.h"
+#include "tests/simulation/ledger.h"
 
 enum { SEEDS = 400, SEEDS_WITH_EVERY_CUT = 100 };
 
 static json_t *history;
 
-static void keep(const json_t *event)
-{
-    json_array_append_new(history, json_deep_copy(event));
-}
-
 static void tell(uint64_t seed)
 {
     json_decref(history);
     history = json_array();
-    world.on_event = keep;
     story_tell(seed);
     assert_string_equal(world.story.breach, "");
+    for (void *at = json_object_iter(ledger.events); at; at = json_object_iter_next(ledger.events, at))
+        json_array_append(history, json_object_iter_value(at));
     world_end();
 }
 
