@@ -187,7 +187,8 @@ class Run:
         whole = verify("events.jsonl", records)
         if whole.returncode != 0:
             yield f"audit: {whole.stdout}{whole.stderr}"
-        if lives := [record for record in records if "seq" in record.json]:
+        # What the sweep finds may be the last event of a life, and nothing promises it.
+        if lives := [record for record in records if "seq" in record.json and record.json["cause"] != "sweep"]:
             left_out = self.chance.choice(lives)
             if verify("spoilt.jsonl", [record for record in records if record is not left_out]).returncode != 1:
                 yield f"audit: it did not miss {left_out.json}"
