@@ -85,7 +85,7 @@ def test_a_command_outside_its_role_is_refused_and_names_the_topic(pool, roles, 
     roles.grant()
     pool.init()
     said = roles.run(role, *command, status=2).stderr
-    assert re.search(rf"\.{topic}\b.*{DENIED}", said.splitlines()[-1]), said
+    assert re.search(rf"drover: .*\.{topic}\b.*{DENIED}", said), said
     assert pool.read("requests") == []
 
 
@@ -93,7 +93,7 @@ def test_a_command_outside_its_role_is_refused_and_names_the_topic(pool, roles, 
 def test_init_names_the_acl_that_it_lacks(pool, roles, acl):
     roles.grant(without=acl)
     said = roles.run("init", "init", "--partitions", 2, status=2).stderr
-    assert re.search(f"{re.escape(acl.name_in(pool.prefix))}.*{DENIED}", said.splitlines()[-1]), said
+    assert re.search(f"drover: .*{re.escape(acl.name_in(pool.prefix))}.*{DENIED}", said), said
 
 
 @pytest.mark.parametrize("acl", [acl for acl in ACLS if acl.role == "worker"], ids=str)

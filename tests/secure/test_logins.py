@@ -18,7 +18,7 @@ FAULTS = {
         "TLS.*certificate",
     ),
     "no TLS": ("certificate", {"security.protocol": "PLAINTEXT"}, "security.protocol"),
-    "no login": ("password", {"security.protocol": "SSL"}, "SASL"),
+    "no login": ("password", {"security.protocol": "SSL"}, "(?:require|configured for) SASL"),
 }
 
 
@@ -27,7 +27,7 @@ def test_a_command_that_cannot_connect_names_the_cause(roles, broker, login, cha
     roles.login = login
     changes = {key: value.format(broker.directory) for key, value in changes.items()}
     said = roles.run("auditor", "status", changes=changes, status=3).stderr
-    assert re.search(cause, said.splitlines()[-1]), said
+    assert re.search(cause, said), said
     assert WRONG not in said
     assert password_of("auditor") not in said
 

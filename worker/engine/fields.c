@@ -6,6 +6,9 @@
 #include "common/memory.h"
 #include "common/text.h"
 
+/* Keeps sums of times and counts from overflowing. A sum beyond it is written as this, so that it can be read again. */
+#define LARGEST_INT (INT64_C(1) << 53)
+
 static bool read_enum(const struct field *field, const json_t *value, int *out)
 {
     for (int i = 0; field->name_of(i); i++) {
@@ -29,9 +32,8 @@ static bool read_field(const struct field *field, json_t *value, void *member)
 {
     switch (field->type) {
     case FIELD_INT:
-        /* The bound keeps sums of times and counts from overflowing. */
         *(int64_t *)member = json_integer_value(value);
-        return json_is_integer(value) && *(int64_t *)member >= 0 && *(int64_t *)member <= INT64_C(1) << 53;
+        return json_is_integer(value) && *(int64_t *)member >= 0 && *(int64_t *)member <= LARGEST_INT;
     case FIELD_BOOL:
         *(bool *)member = json_is_true(value);
         return json_is_boolean(value);
@@ -69,6 +71,8 @@ static json_t *field_value(const struct field *field, const void *member)
 {
     switch (field->type) {
     case FIELD_INT:
+        if (*(const int64_t *)member > LARGEST_INT)
+            return json_integer(LARGEST_INT);
         return *(const int64_t *)member > 0 ? json_integer(*(const int64_t *)member) : NULL;
     case FIELD_BOOL:
         return *(const bool *)member ? json_true() : NULL;
