@@ -98,13 +98,27 @@ int parts_add_addresses(struct call *call, struct parts *parts, const json_t *vm
     return 0;
 }
 
+/* A disk has exactly the name that we gave it, so somebody's copy is safe. Azure may lengthen the other two. */
+static bool is_our_ending(enum part_kind kind, const char *ending)
+{
+    static const char data[] = "-data-";
+
+    if (kind != PART_DISK)
+        return text_starts(ending, kind == PART_NIC ? "-nic" : "-ip");
+    if (!text_starts(ending, data))
+        return text_equal(ending, "-os");
+    const char *lun = ending + strlen(data);
+    return *lun && !lun[strspn(lun, "0123456789")];
+}
+
 /* One that somebody has attached to another VM is theirs now. */
 static bool is_left_by(const json_t *resource, enum part_kind kind, const char *name)
 {
     const char *holder = text_at(resource, kinds[kind].holder);
     const char *own = json_get_text_or(resource, "name", "");
     size_t length = strlen(name);
-    return strncasecmp(own, name, length) == 0 && own[length] == '-' && (!holder || strcasestr(holder, name));
+    return strncasecmp(own, name, length) == 0 && is_our_ending(kind, own + length) &&
+           (!holder || strcasestr(holder, name));
 }
 
 int parts_left_by(struct call *call, struct parts *parts, const char *name, enum part_kind *kind, json_t **left)

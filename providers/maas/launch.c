@@ -94,6 +94,11 @@ static int deploy_refused(struct call *call, const struct attempt *attempt, cons
         call->error.code = "no-matching-image";
         return -1;
     }
+    /* Other hardware would refuse it too. */
+    if (text_contains(message, "hwe_kernel") && json_get_path(attempt->request, "options.kernel")) {
+        call->error.code = "invalid-request";
+        return -1;
+    }
     maas_report_failure(call, attempt, machine, message, out);
     return 0;
 }

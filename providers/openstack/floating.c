@@ -86,6 +86,17 @@ int openstack_attach_floating_ip(struct call *call, const struct attempt *attemp
     return 0;
 }
 
+/* One that somebody has moved to another server is theirs now. */
+static bool serves_another(const json_t *ip, const json_t *own_ports)
+{
+    const char *port_id = json_get_text(ip, "port_id");
+
+    json_each_item (port, own_ports)
+        if (text_equal(json_get_text(port, "id"), port_id))
+            return false;
+    return port_id != NULL;
+}
+
 int openstack_release_floating_ips(struct call *call, const struct attempt *attempt, const char *server_id)
 {
     auto_free char *described = description(attempt, server_id);
@@ -94,13 +105,15 @@ int openstack_release_floating_ips(struct call *call, const struct attempt *atte
     /* A surplus server has no plan to say whether it got one. */
     if (attempt->plan && !json_object_get(attempt->plan, "external_network"))
         return 0;
-    if (find_ours(call, described, &ours) < 0)
+    json_auto_t *ports = NULL;
+    if (find_ours(call, described, &ours) < 0 ||
+        (json_array_size(ours) && openstack_ports(call, server_id, &ports) < 0))
         return -1;
     json_each_item (ip, ours) {
         auto_free char *path = openstack_path("/floatingips/", json_get_text(ip, "id"), "");
         struct openstack_request request = {SERVICE_NEUTRON, "DELETE", path, .bucket = BUCKET_DESTROY, .expected = 404};
 
-        if (openstack_ask(call, &request, NULL) < 0)
+        if (!serves_another(ip, ports) && openstack_ask(call, &request, NULL) < 0)
             return -1;
     }
     return 0;

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from fakes.azure.group import DISKS, Part
 from fakes.azure import ZONES, FakeAzure
 
 WITH_ALL_PARTS = {"constraints": "allocate-public-ip=true", "volumes": [{"name": "data", "size": "10G"}]}
@@ -79,6 +80,15 @@ def test_a_reserved_nic_is_removed_after_its_hold_even_across_a_restart(pool, ar
     pool.start_worker()
     assert destroy.wait_for_final_event()["confirmed"]
     assert arm.resources() == []
+
+
+def test_a_disk_that_is_only_named_after_the_vm_is_kept(pool, arm):
+    pool.start_worker()
+    deployed = pool.deploy("web-1", **WITH_ALL_PARTS)
+    backup = Part(DISKS, deployed["volumes"][0]["id"] + "-backup", None, False, {})
+    arm.group.parts[backup.id.lower()] = backup
+    assert pool.destroy("web-1")["confirmed"]
+    assert arm.resources() == [backup.name]
 
 
 def test_a_disk_that_was_moved_to_another_vm_is_kept(pool, arm):

@@ -83,6 +83,16 @@ def test_images_and_network_management(pool, maas, refusal):
     assert len(maas.machines_in_use()) == 3
 
 
+def test_a_kernel_that_maas_refuses_is_not_blamed_on_the_hardware(pool, maas):
+    maas.add_ready_machines(3)
+    maas.answer_next("deploy", '{"hwe_kernel": ["hwe-99 is not available for ubuntu/noble on amd64."]}', status=400)
+    pool.start_worker()
+    error = pool.ask({"machine": "web-1", "options": {"kernel": "hwe-99"}})["error"]
+    assert error["code"] == "invalid-request" and "hwe-99" in error["message"]
+    pool.wait_for_event(status="cleaned")
+    assert (maas.count("allocate"), maas.machines_in_use()) == (1, [])
+
+
 def test_tools_match_the_machine_that_was_chosen(pool, maas):
     maas.configure(images={"ubuntu/noble": ["amd64", "arm64", "s390x"]})
     maas.add_machine(arch="s390x", cores=1, memory=1024)

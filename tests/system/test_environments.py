@@ -1,6 +1,7 @@
 """Bootstrap, adopt, destroy-env and ttl. tests/providers has the bootstrap that every cloud must pass."""
 
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -150,3 +151,26 @@ def test_ten_bootstraps_in_one_pool_have_one_winner(pool, ec2):
     finals = [request.wait_for_final_event() for request in requests]
     assert sorted(final.get("error", {}).get("code", "") for final in finals) == [""] + ["already-bootstrapped"] * 9
     assert [each.id for each in ec2.instances()] == [pool.events(status="deployed")[0]["instance_id"]]
+
+
+def test_inspect_controllers_is_narrowed_like_any_subject(pool):
+    pool.start_worker()
+    instance = pool.ask({"op": "bootstrap", "env": "prod", "controller": "c1"})["instance_id"]
+
+    def inspect(**fields):
+        result = pool.ask({"op": "inspect", "what": "controllers", "env": "prod", **fields})["result"]
+        return [each["instance_id"] for each in result["controllers"]], result["missing"]
+
+    assert inspect(ids=[instance, "nope"], controller="c1") == ([instance], ["nope"])
+    assert inspect(ids=["nope"]) == ([], ["nope"])
+    assert inspect(controller="c2") == ([], [])
+
+
+def test_the_commands_of_the_manual_work_as_written(pool):
+    pool.start_worker()
+    manual = (Path(__file__).parents[2] / "docs" / "environments.md").read_text()
+    commands = [line.split()[1:] for line in manual.splitlines() if line.startswith("drover ")]
+    assert [command[0] for command in commands] == ["bootstrap", "inspect", "adopt", "destroy-env"]
+    for command in commands:
+        pool.run(*command)
+    assert statuses(pool.events(final=True)) == ["deployed", "completed", "completed", "completed"]

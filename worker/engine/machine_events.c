@@ -85,6 +85,8 @@ static json_t *describe(const struct machine *m, const json_t *asker, enum statu
         json_put_text(body, "cleanup", cleanup_of(m));
     if (status == STATUS_DESTROYED)
         json_put_bool(body, "confirmed", !m->forced);
+    if (status == STATUS_DESTROYED && text_equal(cleanup_of(m), "unknown"))
+        json_put_text(body, "cleanup", "unknown");
     if (status == STATUS_LOST)
         json_object_update(body, m->loss);
     return body;

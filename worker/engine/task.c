@@ -91,11 +91,36 @@ static void task_resume(struct job *job)
     }
 }
 
+/* Providers narrow the other subjects themselves. A state file does not name its controller, so that is known only for
+ * the pool's own. */
+static json_t *narrow_controllers(const struct task_job *task, const json_t *result)
+{
+    const json_t *ids = json_object_get(task->errand.request, "ids");
+    const json_t *wanted = json_object_get(task->errand.request, "controller");
+    bool is_other = wanted && !json_equal(wanted, json_get_path(task->target, "request.controller"));
+    json_auto_t *found = json_array();
+    json_t *controllers = json_array();
+    json_t *missing = json_array();
+
+    json_each_item (controller, is_other ? NULL : json_object_get(result, "controllers")) {
+        json_array_append(found, json_object_get(controller, "instance_id"));
+        if (!ids || json_has_text(ids, json_get_text_or(controller, "instance_id", "")))
+            json_array_append(controllers, controller);
+    }
+    json_each_item (id, ids) {
+        if (!json_has_text(found, json_string_value(id)))
+            json_array_append(missing, id);
+    }
+    return json_pack("{s:o, s:o}", "controllers", controllers, "missing", missing);
+}
+
 static void task_end(struct job *job, const json_t *result, const struct error *err)
 {
     struct task_job *task = job->state;
+    json_auto_t *narrowed =
+        result && asks_for_controllers(task->errand.request) ? narrow_controllers(task, result) : NULL;
 
-    errand_end(job, result, err);
+    errand_end(job, narrowed ? narrowed : result, err);
     fields_clear(task_fields, task);
     task->patience = (struct patience){0};
 }

@@ -99,6 +99,18 @@ def test_a_floating_ip_is_made_once_despite_a_lost_reply_and_released(pool, open
     openstack.assert_empty()
 
 
+def test_a_floating_ip_that_was_moved_to_another_server_is_kept(pool, openstack):
+    pool.start_worker()
+    pool.deploy("old", constraints="allocate-public-ip=true")
+    new = pool.deploy("new")
+    (ip,) = openstack.floating_ips()
+    (port,) = [each for each in openstack.ports() if each["device_id"] == new["instance_id"]]
+    openstack.member("PUT", "network", f"/v2.0/floatingips/{ip['id']}", {"floatingip": {"port_id": port["id"]}})
+    assert pool.destroy("old")["confirmed"]
+    assert [each["port_id"] for each in openstack.floating_ips()] == [port["id"]]
+    openstack.member("DELETE", "network", f"/v2.0/floatingips/{ip['id']}")
+
+
 def test_a_nova_that_ignores_the_filter_costs_no_other_server(pool, openstack):
     theirs = openstack.plant_instance({})
     openstack.gateway.rewrite = lambda sent: replace(sent, query="") if sent.action == LIST else sent
