@@ -4,6 +4,7 @@
 
 #include "common/json.h"
 #include "common/memory.h"
+#include "common/text.h"
 #include "providers/azure/vm.h"
 
 static const struct {

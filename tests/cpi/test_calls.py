@@ -176,6 +176,7 @@ def test_an_error_that_leaves_a_vm_is_reported_and_not_retried_blindly(pool, cpi
         assert failed["error"]["message"] == (
             f"create_vm: the VM did not start (the CPI may have left something behind, with agent id {left})"
         )
+        assert pool.destroy(f"web-{count}")["cleanup"] == "unknown"
 
 
 def test_a_cpi_without_a_usable_response_fails_that_machine_alone(pool, cpi, tmp_path):
