@@ -32,3 +32,8 @@ int file_read(const char *path, size_t limit, struct buffer *out, struct error *
     close(fd);
     return status;
 }
+
+int file_check_readable(const char *key, const char *path, struct error *err)
+{
+    return path && access(path, R_OK) < 0 ? error_invalid(err, "%s: cannot read %s: %m", key, path) : 0;
+}

@@ -49,6 +49,27 @@ const char *text_after_bom(const char *text)
     return text_starts(text, "\xef\xbb\xbf") ? text + 3 : text;
 }
 
+void text_lower(char *text)
+{
+    for (; *text; text++)
+        *text = (char)tolower((unsigned char)*text);
+}
+
+void text_cut_suffix(char *text, const char *suffix)
+{
+    while (*suffix && text_ends(text, suffix))
+        text[strlen(text) - strlen(suffix)] = '\0';
+}
+
+size_t text_characters(const char *text)
+{
+    size_t count = 0;
+
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
 size_t text_char_size(const char *text)
 {
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};

@@ -6,6 +6,8 @@
 
 #include "common/buffer.h"
 
+#define TEXT_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
 bool text_equal(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
@@ -13,9 +15,12 @@ bool text_contains(const char *text, const char *part);
 bool text_in(const char *text, const char *const *list); /* The list ends with NULL. */
 char *text_trim(char *text);                             /* In place; returns the new start. */
 const char *text_after_bom(const char *text);            /* Skips a UTF-8 byte-order mark, if there is one. */
+void text_lower(char *text);                             /* In place. */
+void text_cut_suffix(char *text, const char *suffix);    /* In place, as often as it is there. */
 
 /* The size in bytes of the UTF-8 character that text starts with, or 0 if it is not a valid one. */
 size_t text_char_size(const char *text);
+size_t text_characters(const char *text); /* How many, in UTF-8. */
 /* Copies as much as fits, replacing bytes that are not UTF-8 with '?' and never cutting a character in two. */
 void text_copy(char *to, size_t capacity, const char *from);
 /* Appends text with control characters written as escapes, so that it is safe for a terminal or a log line. */

@@ -67,7 +67,7 @@ static int parse_series(const char *text, char out[BASE_SIZE], struct error *err
 
 static size_t part_size(const char *text)
 {
-    size_t size = isalnum((unsigned char)*text) ? strspn(text, SCAN_NAME_CHARACTERS) : 0;
+    size_t size = isalnum((unsigned char)*text) ? strspn(text, TEXT_NAME_CHARACTERS) : 0;
     return size < BASE_PART_SIZE ? size : 0;
 }
 

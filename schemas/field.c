@@ -5,6 +5,7 @@
 
 #include "common/json.h"
 #include "common/memory.h"
+#include "common/text.h"
 #include "schemas/base.h"
 #include "schemas/scan.h"
 #include "schemas/size.h"
@@ -143,7 +144,7 @@ static int check_hostname(const char *text, struct error *err)
             nearest_offer(&nearest, directives[kind]);
         return scan_unknown(err, "placement directive", &nearest);
     }
-    if (text[strspn(text, SCAN_NAME_CHARACTERS)] || strlen(text) > MAX_HOSTNAME)
+    if (text[strspn(text, TEXT_NAME_CHARACTERS)] || strlen(text) > MAX_HOSTNAME)
         return error_invalid(err, "%s is not zone=Z, subnet=S, system-id=ID or a host name", QUOTED(text));
     return 0;
 }

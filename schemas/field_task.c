@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "common/encode.h"
+#include "common/text.h"
 #include "schemas/scan.h"
 
 enum { MAX_IDS = 1000, MAX_CLOUD_ID = 1024, MAX_INTERFACES = 64, MAX_MACS = 256, MAX_URL = 8192, MAC_LENGTH = 17 };
@@ -49,7 +50,7 @@ int field_resource(const json_t *in, json_t **out, struct error *err)
 int field_container(const json_t *in, json_t **out, struct error *err)
 {
     const char *text = json_string_value(in);
-    if (text && text[strspn(text, SCAN_NAME_CHARACTERS "/")])
+    if (text && text[strspn(text, TEXT_NAME_CHARACTERS "/")])
         return error_invalid(err, "%s may hold only A-Z a-z 0-9 . _ - /", QUOTED(text));
     return value_label(in, NAME_SIZE - 1, out, err);
 }
@@ -139,8 +140,7 @@ static int read_sha256(const json_t *in, json_t **out, struct error *err)
     char word[WORD_SIZE];
     if (value_word(in, word, err) < 0)
         return -1;
-    for (char *c = word; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
+    text_lower(word);
     if (strlen(word) != SHA256_HEX_SIZE - 1 || word[strspn(word, SCAN_DIGITS "abcdef")])
         return error_invalid(err, "must be 64 hexadecimal digits");
     *out = json_string_nocheck(word);

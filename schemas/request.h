@@ -4,13 +4,16 @@
  *   version, op, env     always present; op is in lower case
  *   machine              a string; "0" for bootstrap
  *   base                 "ubuntu@24.04"; series becomes base
- *   constraints          an object with Juju's keys: cores and cpu-power are integers; mem and root-disk are integers
- * in MiB; tags, spaces and zones are arrays of strings ("^x" kept); allocate-public-ip is a boolean placement a string:
- * see request_placement volumes              [{"name", "size", "tags"}]: see request_volume_bytes tags, bindings
- * objects of strings;  ssh_keys, ids, macs: arrays of strings durations            strings: see request_duration_ms
- *   retry_policy         delay and max_delay are durations, factor and jitter numbers, attempts and replacements
- * integers force, keep_on_error booleans interfaces           [{"name", "mac", "cidr"?, "space"?}]; here and in macs, a
- * MAC is in lower case with colons options, metadata    as sent
+ *   constraints          an object with Juju's keys: see schemas/constraints.h
+ *   placement            a string: see request_placement
+ *   volumes              [{"name", "size", "tags"?}]: see request_volume_bytes
+ *   tags, bindings       objects of strings
+ *   ssh_keys, ids, macs  arrays of strings
+ *   durations            strings: see request_duration_ms
+ *   retry_policy         delay, max_delay: durations; factor, jitter: numbers; attempts, replacements: integers
+ *   force, keep_on_error booleans
+ *   interfaces           [{"name", "mac", "cidr"?, "space"?}]; here and in macs, a MAC is in lower case with colons
+ *   options, metadata    as sent
  *
  * A provision field that is empty ("", [] or {}) is left out too, except on a retry, where it removes the stored one.
  */

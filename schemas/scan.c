@@ -35,14 +35,6 @@ int scan_unknown(struct error *err, const char *kind, const struct nearest *near
     return error_invalid(err, "unknown %s %s", kind, QUOTED(nearest->word));
 }
 
-size_t scan_characters(const char *text)
-{
-    size_t count = 0;
-    for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
-    return count;
-}
-
 bool scan_has_control(const char *text)
 {
     for (; *text; text++)

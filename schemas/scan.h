@@ -9,7 +9,6 @@
 
 #define SCAN_DIGITS "0123456789"
 #define SCAN_LOWER "abcdefghijklmnopqrstuvwxyz"
-#define SCAN_NAME_CHARACTERS SCAN_LOWER "ABCDEFGHIJKLMNOPQRSTUVWXYZ" SCAN_DIGITS "._-"
 #define SCAN_SPACE " \t\r\n"
 
 /* A sender's text for a message: in quotes, shortened, with control characters replaced. It lasts for the enclosing
@@ -23,5 +22,4 @@ const char *scan_choice(const char *text, const char *const *choices);
 /* Sets `unknown KIND "word"`, with the nearest known name if there is one. Returns -1. */
 int scan_unknown(struct error *err, const char *kind, const struct nearest *nearest);
 
-size_t scan_characters(const char *text); /* Of UTF-8. */
 bool scan_has_control(const char *text);

@@ -8,6 +8,7 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/scalar.h"
+#include "common/text.h"
 #include "schemas/request.h"
 #include "schemas/scan.h"
 
@@ -70,7 +71,7 @@ int value_string(const json_t *in, size_t min, size_t max, json_t **out, struct 
         return -1;
     if (json_string_length(in) < min)
         return error_invalid(err, "must not be empty");
-    if (json_string_length(in) > max && scan_characters(json_string_value(in)) > max)
+    if (json_string_length(in) > max && text_characters(json_string_value(in)) > max)
         return error_invalid(err, "is longer than %zu characters", max);
     *out = json_share(in);
     return 0;
@@ -102,7 +103,7 @@ int value_line(const json_t *in, size_t max, json_t **out, struct error *err)
 int value_name_up_to(const json_t *in, size_t max, json_t **out, struct error *err)
 {
     const char *text = json_string_value(in);
-    if (text && text[strspn(text, SCAN_NAME_CHARACTERS)])
+    if (text && text[strspn(text, TEXT_NAME_CHARACTERS)])
         return error_invalid(err, "%s may hold only A-Z a-z 0-9 . _ -", QUOTED(text));
     return value_label(in, max, out, err);
 }
@@ -230,7 +231,7 @@ int value_map(const json_t *in, value_reader *read, size_t max, json_t **out, st
     json_auto_t *map = json_object();
     json_each_member (key, given, in) {
         json_t *value = NULL;
-        if (scan_characters(key) > VALUE_MAX_KEY)
+        if (text_characters(key) > VALUE_MAX_KEY)
             return error_invalid(err, "the key %s is longer than %d characters", QUOTED(key), VALUE_MAX_KEY);
         if (!json_is_null(given) && read(given, &value, err) < 0)
             return error_prefix(err, "%s", QUOTED(key));

@@ -1,9 +1,9 @@
 #include "schemas/version.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "common/text.h"
 #include "schemas/arch.h"
 #include "schemas/scan.h"
 
@@ -87,14 +87,13 @@ int version_parse_binary(const char *text, struct binary_version *out, struct er
     const char *at = text;
     const char *last = strrchr(text, '-');
     if (!take_version(&at, &out->number) || !take(&at, '-') || last <= at || last - at >= BASE_PART_SIZE ||
-        at + strspn(at, SCAN_NAME_CHARACTERS) < last)
+        at + strspn(at, TEXT_NAME_CHARACTERS) < last)
         return error_invalid(err, "%s is not NUMBER-RELEASE-ARCH, such as 3.6.3-ubuntu-amd64", QUOTED(text));
     out->arch = arch_parse(last + 1);
     if (!out->arch)
         return error_invalid(err, "%s does not end in " ARCH_NAMES, QUOTED(text));
     text_copy(out->release, (size_t)(last - at) + 1, at);
-    for (char *c = out->release; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
+    text_lower(out->release);
     return 0;
 }
 

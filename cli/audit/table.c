@@ -77,15 +77,6 @@ static void add_text_cell(struct buffer *out, const struct column *column, const
         buffer_add_text(out, duration_format(rounded(number), duration));
 }
 
-static size_t characters_in(const char *text)
-{
-    size_t count = 0;
-
-    for (; *text; text++)
-        count += (*text & 0xC0) != 0x80;
-    return count;
-}
-
 static void measure_row(const char *key, const json_t *row, void *context)
 {
     struct printer *printer = context;
@@ -96,7 +87,7 @@ static void measure_row(const char *key, const json_t *row, void *context)
     each_column (column, printer->table) {
         buffer_truncate(&cell, 0);
         add_text_cell(&cell, column, json_object_get(row, column->key));
-        size_t size = characters_in(buffer_text(&cell));
+        size_t size = text_characters(buffer_text(&cell));
         if (size > *width && size <= MOST_WIDTH)
             *width = size;
         width++;
@@ -116,7 +107,7 @@ static void print_text_row(const char *key, const json_t *row, void *context)
         buffer_printf(&line, "%*s", padding, "");
         size_t start = line.size;
         add_text_cell(&line, column, json_object_get(row, column->key));
-        size_t size = characters_in(line.data + start);
+        size_t size = text_characters(line.data + start);
         size_t width = printer->widths[column - printer->table->layout->columns];
         padding = GAP + (size < width ? (int)(width - size) : 0);
     }

@@ -12,7 +12,6 @@
 #include "common/redact.h"
 #include "common/text.h"
 
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 #define AT(member) offsetof(struct kafka_settings, member)
 
 enum { LONGEST_TOPIC = 249, LONGEST_PREFIX = 200, SCRAM_FIXED_IN = 0x02060100 };
@@ -29,9 +28,9 @@ const struct setting kafka_setting_rows[] = {
     {0},
 };
 
-int kafka_check_topic_name(const char *name, struct error *err)
+static int kafka_check_topic_name(const char *name, struct error *err)
 {
-    size_t size = strspn(name, NAME_CHARACTERS);
+    size_t size = strspn(name, TEXT_NAME_CHARACTERS);
 
     if (!size || name[size] || size > LONGEST_TOPIC || text_equal(name, ".") || text_equal(name, ".."))
         return error_invalid(err, "\"%.80s\" cannot name a topic: use 1 to %d of A-Z a-z 0-9 . _ -", name,
@@ -77,7 +76,7 @@ static int set_property(rd_kafka_conf_t *conf, const char *property, struct erro
 
     /* Only the first word is shown, since a password may follow. */
     if (!value)
-        return error_invalid(err, "\"%.*s\" must be written key=value", (int)strspn(copy, NAME_CHARACTERS), copy);
+        return error_invalid(err, "\"%.*s\" must be written key=value", (int)strspn(copy, TEXT_NAME_CHARACTERS), copy);
     *value++ = '\0';
     const char *key = text_trim(copy);
     if (!is_credential(key))

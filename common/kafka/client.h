@@ -22,7 +22,6 @@ extern const struct setting kafka_setting_rows[];
 
 /* Reads and checks the `kafka` group, which may be NULL. Free with settings_free(kafka_setting_rows, out). */
 int kafka_settings_load(const config_setting_t *group, struct kafka_settings *out, struct error *err);
-int kafka_check_topic_name(const char *name, struct error *err);
 int kafka_check_prefix(const char *prefix, struct error *err);
 /* Checks one "key=value" as librdkafka would, and has its value redacted if it is a credential. */
 int kafka_check_property(const char *property, struct error *err);

@@ -44,8 +44,8 @@ static json_t *new_disk(json_t *plan, const char *suffix, const char *origin, co
 
 static int plan_root(const json_t *request, json_t *plan, json_t *storage, struct error *err)
 {
-    const char *source = json_string_value(constraint_get(request, "root-disk-source"));
-    int64_t gib = size_in_units(json_integer_value(constraint_get(request, "root-disk")) * MIB_BYTES, GIB_BYTES);
+    const char *source = constraint_text(request, "root-disk-source");
+    int64_t gib = size_in_units(constraint_int(request, "root-disk") * MIB_BYTES, GIB_BYTES);
     const char *sku = NULL;
     if (source && read_kind(source, &sku, err) < 0)
         return error_prefix(err, "root-disk-source");

@@ -35,8 +35,7 @@ bool arm_same(const char *a, const char *b)
 char *arm_lower(const char *text)
 {
     char *lower = xmemdup(text, strlen(text));
-    for (char *at = lower; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    text_lower(lower);
     return lower;
 }
 

@@ -77,7 +77,7 @@ static void plan_names(const struct attempt *attempt, json_t *plan)
 /* Without an arch constraint, a named size says which architecture is meant. */
 static int choose_arch(struct call *call, const json_t *request, const char **arch)
 {
-    const char *named = json_string_value(constraint_get(request, "instance-type"));
+    const char *named = constraint_text(request, "instance-type");
     json_auto_t *catalogue = NULL;
     *arch = constraint_arch(request);
     if (!named || constraint_get(request, "arch"))
@@ -102,7 +102,7 @@ static int plan_software(struct call *call, const json_t *request, const char *a
 
 static int plan_identity(struct call *call, const json_t *request, json_t *body)
 {
-    const char *role = json_string_value(constraint_get(request, "instance-role"));
+    const char *role = constraint_text(request, "instance-role");
     if (!role)
         return 0;
     if (check_reference("instance-role", role, &call->error) < 0)

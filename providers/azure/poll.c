@@ -143,9 +143,8 @@ int azure_list(struct call *call, const json_t *filter, json_t **instances)
         return -1;
     *instances = json_array();
     json_each_item (vm, vms) {
-        json_auto_t *lacking = tags_missing(filter, json_object_get(vm, "tags"));
         struct instance found = {0};
-        if (json_object_size(lacking) > 0 || !json_get_text(vm, "name"))
+        if (!tags_match(filter, json_object_get(vm, "tags")) || !json_get_text(vm, "name"))
             continue;
         if (!power && list_power(call, &power) < 0)
             return -1;

@@ -79,8 +79,7 @@ static int settle_url(const char *key, char *text, struct error *err)
 {
     static const char *const loopback[] = {"127.0.0.1", "[::1]", "localhost", NULL};
     struct http_url url;
-    while (text_ends(text, "/"))
-        text[strlen(text) - 1] = '\0';
+    text_cut_suffix(text, "/");
     if (http_url_parse(text, &url, err) < 0) {
         http_url_free(&url);
         return error_prefix(err, "%s", key);

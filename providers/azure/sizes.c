@@ -55,7 +55,7 @@ static bool in_permitted_zone(const json_t *request, const json_t *size)
 /* A new array: the best size, then stand-ins with the same memory. */
 static json_t *shortlist(const struct search *search, bool zonal)
 {
-    const char *named = json_string_value(constraint_get(search->request, "instance-type"));
+    const char *named = constraint_text(search->request, "instance-type");
     json_t *list = json_array();
     json_each_item (size, json_object_get(search->catalogue, "sizes")) {
         bool eligible = named ? arm_same(json_get_text(size, "instance_type"), named) : json_get_bool(size, "ordinary");
@@ -109,7 +109,7 @@ static int place_size(struct call *call, const struct attempt *attempt, const js
 
 static int fail_nothing_fits(const struct search *search, struct error *err)
 {
-    const char *named = json_string_value(constraint_get(search->request, "instance-type"));
+    const char *named = constraint_text(search->request, "instance-type");
     const json_t *size = azure_size_named(search->catalogue, named);
     if (named && !size)
         return error_invalid(err, "instance-type: Azure offers this subscription no size \"%s\" in %s", named,

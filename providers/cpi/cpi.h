@@ -15,8 +15,6 @@
 #define CPI_CALL_FACT "call:"
 #define CPI_REPLY_FACT "reply:"
 
-enum { CPI_AGENT_ID_SIZE = 37 };
-
 struct cpi_settings {
     char *job_dir;
     char *jobs_dir;
@@ -76,7 +74,6 @@ void cpi_acknowledge(struct cloud *cloud, const char *ticket);
 
 /* machine.c and destroy.c */
 extern const struct support cpi_support;
-void cpi_agent_id(const char *token, char out[CPI_AGENT_ID_SIZE]);
 int cpi_fail_unknown_vm(const json_t *facts, const char *token, struct error *err);
 int cpi_plan(struct call *call, const struct attempt *attempt, const json_t *avoid, json_t **plan);
 int cpi_create(struct call *call, const struct attempt *attempt, struct instance *out);

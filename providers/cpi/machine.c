@@ -10,6 +10,8 @@
 #include "providers/shared/tags.h"
 #include "schemas/size.h"
 
+enum { CPI_AGENT_ID_SIZE = 37 };
+
 /* How one part of the making went. */
 enum progress { PART_FAILED = -1, PART_WAITS, PART_DONE };
 
@@ -26,7 +28,7 @@ static const struct {
 } resources[] = {{"cores", "cpu", 1}, {"mem", "ram", 1024}, {"root-disk", "ephemeral_disk_size", 10240}};
 
 /* CPIs put it in host names and take it for a UUID. */
-void cpi_agent_id(const char *token, char out[CPI_AGENT_ID_SIZE])
+static void cpi_agent_id(const char *token, char out[CPI_AGENT_ID_SIZE])
 {
     snprintf(out, CPI_AGENT_ID_SIZE, "%.8s-%.4s-%.4s-%.4s-%.12s", token, token + 8, token + 12, token + 16, token + 20);
 }
@@ -83,7 +85,7 @@ static int plan_size(struct call *call, const json_t *request, json_t *plan)
     bool constrained = false;
 
     for (size_t i = 0; i < COUNT_OF(resources); i++) {
-        int64_t value = json_integer_value(constraint_get(request, resources[i].constraint));
+        int64_t value = constraint_int(request, resources[i].constraint);
         constrained = constrained || value > 0;
         json_put_int(wanted, resources[i].resource, value > 0 ? value : resources[i].least);
     }

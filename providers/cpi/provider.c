@@ -76,8 +76,7 @@ static int cpi_check(struct call *call, char **account)
 
     if (spool_check(call->cloud, &call->error) < 0 || cpi_info(call, &info) < 0)
         return -1;
-    while (text_ends(job, "/"))
-        job[strlen(job) - 1] = '\0';
+    text_cut_suffix(job, "/");
     *account = xasprintf("the CPI %s, for director %s", basename(job), cpi_director(call->cloud));
     return 0;
 }

@@ -179,7 +179,7 @@ int credentials_get(struct call *call, json_t **credentials)
     return cache_get(ec2->credentials, call, CACHE_KEY, fetch_credentials, NULL, credentials);
 }
 
-void credentials_forget(const struct cloud *cloud, const json_t *refused)
+static void credentials_forget(const struct cloud *cloud, const json_t *refused)
 {
     const struct ec2 *ec2 = cloud->state;
     cache_forget(ec2->credentials, CACHE_KEY, refused);

@@ -6,7 +6,6 @@
 #include "providers/ec2/sigv4.h"
 
 int credentials_get(struct call *call, json_t **credentials);
-void credentials_forget(const struct cloud *cloud, const json_t *refused);
 /* Calls use with the cloud's credentials; and once more, if AWS refuses them and they have since been replaced. */
 typedef int credentials_use_fn(struct call *call, const json_t *credentials, void *context);
 int credentials_use(struct call *call, credentials_use_fn *use, void *context);

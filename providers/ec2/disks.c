@@ -69,7 +69,7 @@ static json_t *add_image_disks(json_t *disks, const json_t *request, const json_
 static int plan_root(json_t *root, const json_t *request, json_t *hardware, struct error *err)
 {
     const json_t *mib = constraint_get(request, "root-disk");
-    const char *source = json_string_value(constraint_get(request, "root-disk-source"));
+    const char *source = constraint_text(request, "root-disk-source");
     if (!root && (mib || source))
         return error_set(err, ERR_PERMANENT, "not-supported", "the image's root disk is not on EBS, so it is fixed");
     if (!root)

@@ -139,8 +139,7 @@ static void add_listed(json_t *record, void *context)
 {
     struct listing *listing = context;
     json_auto_t *tags = status_tags(record);
-    json_auto_t *lacking = tags_missing(listing->filter, tags);
-    if (json_object_size(lacking) > 0 || !json_get_text(record, "id") || status_is(record, "terminated"))
+    if (!tags_match(listing->filter, tags) || !json_get_text(record, "id") || status_is(record, "terminated"))
         return;
     struct instance instance = {0};
     status_read(record, NULL, &instance);

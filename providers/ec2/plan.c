@@ -35,16 +35,11 @@ int ec2_check_options(const json_t *options, struct error *err)
     return 0;
 }
 
-static const char *text_constraint(const json_t *request, const char *key)
-{
-    return json_string_value(constraint_get(request, key));
-}
-
 /* Without an arch constraint, a named instance type or image says which architecture is meant. */
 static int choose_arch(struct call *call, const json_t *request, const char **arch)
 {
-    const char *type = text_constraint(request, "instance-type");
-    const char *image = text_constraint(request, "image-id");
+    const char *type = constraint_text(request, "instance-type");
+    const char *image = constraint_text(request, "image-id");
     *arch = constraint_arch(request);
     if (constraint_get(request, "arch") || (!type && !image))
         return 0;
@@ -94,9 +89,9 @@ int ec2_plan(struct call *call, const struct attempt *attempt, const json_t *avo
     const json_t *request = attempt->request;
     const json_t *options = json_object_get(request, "options");
     struct needs needs = {
-        .instance_type = text_constraint(request, "instance-type"),
-        .cores = json_integer_value(constraint_get(request, "cores")),
-        .mem_mib = json_integer_value(constraint_get(request, "mem")),
+        .instance_type = constraint_text(request, "instance-type"),
+        .cores = constraint_int(request, "cores"),
+        .mem_mib = constraint_int(request, "mem"),
         .spot = json_get_bool(options, "spot"),
     };
     if (support_check(call->cloud, &ec2_support, request, &call->error) < 0 ||

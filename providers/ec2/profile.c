@@ -1,5 +1,4 @@
 /* Profiles in AWS's shared credentials and config files. */
-#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -43,8 +42,7 @@ static void read_setting(char *line, json_t *profile)
     if (!separator)
         return;
     *separator = '\0';
-    for (char *c = line; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
+    text_lower(line);
     const char *value = text_trim(separator + 1);
     if (*value)
         json_put_text(profile, text_trim(line), value);
@@ -54,8 +52,7 @@ static void read_section(char *text, const char *name, bool prefixed, json_t *pr
 {
     bool inside = false;
     size_t setting_indent = SIZE_MAX; /* What is indented further than a setting is part of its value. */
-    if (text_starts(text, "\xEF\xBB\xBF"))
-        text += 3;
+    text = (char *)text_after_bom(text);
     for (char *rest, *line = strtok_r(text, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest)) {
         size_t indent = strspn(line, " \t");
         line = text_trim(line);

@@ -1,8 +1,8 @@
 /* The EC2 provider's settings, set-up and table. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/settings/settings.h"
@@ -71,8 +71,8 @@ static int check_settings(const struct ec2_settings *settings, struct error *err
         return error_invalid(err, "session_token needs access_key_id and secret_access_key");
     if (settings->profile && settings->access_key_id)
         return error_invalid(err, "set either profile or access_key_id, not both");
-    if (settings->ca_file && access(settings->ca_file, R_OK) < 0)
-        return error_invalid(err, "ca_file: cannot read %s: %m", settings->ca_file);
+    if (file_check_readable("ca_file", settings->ca_file, err) < 0)
+        return -1;
     if (settings->state_bucket && !is_bucket_name(settings->state_bucket))
         return error_invalid(err, "state_bucket: \"%s\" is not a bucket's name, such as drover-state",
                              settings->state_bucket);

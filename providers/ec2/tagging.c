@@ -8,7 +8,6 @@
 #include "providers/ec2/query.h"
 #include "providers/ec2/status.h"
 #include "providers/shared/tags.h"
-#include "schemas/scan.h"
 
 enum { MAX_TAG_KEY = 128, MAX_TAG_VALUE = 256 };
 
@@ -18,20 +17,12 @@ struct balancer {
     const char *id;
 };
 
-static size_t count_characters(const char *text)
-{
-    size_t count = 0;
-    for (; *text; text++)
-        count += (*text & 0xC0) != 0x80;
-    return count;
-}
-
 int ec2_check_tags(const json_t *tags, struct error *err)
 {
     json_each_member (key, value, tags) {
         if (strncasecmp(key, "aws:", 4) == 0)
             return error_invalid(err, "tag \"%s\": EC2 keeps keys that start with aws: for itself", key);
-        if (count_characters(key) > MAX_TAG_KEY || count_characters(json_string_value(value)) > MAX_TAG_VALUE)
+        if (text_characters(key) > MAX_TAG_KEY || text_characters(json_string_value(value)) > MAX_TAG_VALUE)
             return error_invalid(err, "tag \"%.60s\": EC2 allows %d characters in a key and %d in a value", key,
                                  MAX_TAG_KEY, MAX_TAG_VALUE);
     }
@@ -42,7 +33,7 @@ int ec2_check_tags(const json_t *tags, struct error *err)
 static bool suits_balancer(const char *text)
 {
     for (; *text; text++)
-        if (!(*text & 0x80) && !strchr(SCAN_NAME_CHARACTERS " :/=+@", *text))
+        if (!(*text & 0x80) && !strchr(TEXT_NAME_CHARACTERS " :/=+@", *text))
             return false;
     return true;
 }

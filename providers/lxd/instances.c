@@ -156,10 +156,9 @@ static void add_listed(json_t *instances, const json_t *record, const json_t *fi
 {
     json_auto_t *tags = lxd_tags(record);
     json_auto_t *marker = tags_marker(tags);
-    json_auto_t *lacking = tags_missing(filter, marker);
     struct instance instance = {0};
 
-    if (json_object_size(lacking) > 0 || !is_original(record, marker))
+    if (!tags_match(filter, marker) || !is_original(record, marker))
         return;
     instance.facts = json_pack("{s:O}", "zone", json_object_get(server, "name"));
     lxd_read_record(record, &instance);

@@ -32,11 +32,6 @@ struct draft {
     json_t *inherited; /* The devices of the profiles. */
 };
 
-static const char *text_constraint(const struct draft *draft, const char *key)
-{
-    return json_string_value(constraint_get(draft->request, key));
-}
-
 /* Like lxd_look_up, where absence is the request's mistake. */
 static int require(struct call *call, const char *collection, const char *what, const char *name, json_t **found)
 {
@@ -50,7 +45,8 @@ static int plan_arch(struct draft *draft)
     const json_t *offered = json_object_get(draft->server, "architectures");
 
     draft->arch = constraint_arch(draft->request);
-    if (!text_constraint(draft, "arch") && !json_has_text(offered, draft->arch) && json_array_size(offered) > 0)
+    if (!constraint_text(draft->request, "arch") && !json_has_text(offered, draft->arch) &&
+        json_array_size(offered) > 0)
         draft->arch = json_string_value(json_array_get(offered, 0));
     if (!json_has_text(offered, draft->arch))
         return error_set(&draft->call->error, ERR_PERMANENT, "not-supported", "cloud %s has no host of arch %s",
@@ -61,7 +57,7 @@ static int plan_arch(struct draft *draft)
 
 static int plan_type(struct draft *draft)
 {
-    const char *type = text_constraint(draft, "virt-type");
+    const char *type = constraint_text(draft->request, "virt-type");
 
     if (!type)
         type = json_get_text_or(draft->options, "virt_type", "container");
@@ -84,8 +80,8 @@ static void plan_limits(struct draft *draft)
 {
     json_t *config = json_object_get(draft->instance, "config");
     json_t *hardware = json_object_get(draft->plan, "hardware");
-    int64_t cores = json_integer_value(constraint_get(draft->request, "cores"));
-    int64_t mem = json_integer_value(constraint_get(draft->request, "mem"));
+    int64_t cores = constraint_int(draft->request, "cores");
+    int64_t mem = constraint_int(draft->request, "mem");
 
     if (cores > 0) {
         put_amount(config, "limits.cpu", cores, "");
@@ -95,8 +91,8 @@ static void plan_limits(struct draft *draft)
         put_amount(config, "limits.memory", mem, "MiB");
         json_put_int(hardware, "mem_mib", mem);
     }
-    json_put_text(draft->instance, "instance_type", text_constraint(draft, "instance-type"));
-    json_put_text(hardware, "instance_type", text_constraint(draft, "instance-type"));
+    json_put_text(draft->instance, "instance_type", constraint_text(draft->request, "instance-type"));
+    json_put_text(hardware, "instance_type", constraint_text(draft->request, "instance-type"));
 }
 
 static int plan_profiles(struct draft *draft)
@@ -117,8 +113,8 @@ static int plan_profiles(struct draft *draft)
 /* An instance's device replaces, whole, that of the same name in its profiles. */
 static int plan_root_disk(struct draft *draft)
 {
-    const char *pool = text_constraint(draft, "root-disk-source");
-    int64_t size = json_integer_value(constraint_get(draft->request, "root-disk"));
+    const char *pool = constraint_text(draft->request, "root-disk-source");
+    int64_t size = constraint_int(draft->request, "root-disk");
     json_auto_t *found = NULL;
     const json_t *inherited = NULL;
     const char *name = "root";

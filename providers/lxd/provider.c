@@ -4,6 +4,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "common/file.h"
 #include "common/memory.h"
 #include "common/settings/settings.h"
 #include "common/text.h"
@@ -64,11 +65,6 @@ static int open_socket(struct lxd *lxd, const struct lxd_settings *settings, str
     return 0;
 }
 
-static int check_file(const char *key, const char *path, struct error *err)
-{
-    return path && access(path, R_OK) < 0 ? error_invalid(err, "%s: cannot read %s: %m", key, path) : 0;
-}
-
 static int read_endpoint(struct lxd *lxd, const char *endpoint, struct error *err)
 {
     struct http_url url;
@@ -92,8 +88,9 @@ static int open_endpoint(struct lxd *lxd, const struct lxd_settings *settings, s
         return -1;
     if (!settings->cert_file || !settings->key_file)
         return error_invalid(err, "endpoint needs cert_file and key_file");
-    if (check_file("cert_file", settings->cert_file, err) < 0 || check_file("key_file", settings->key_file, err) < 0 ||
-        check_file("ca_file", settings->ca_file, err) < 0)
+    if (file_check_readable("cert_file", settings->cert_file, err) < 0 ||
+        file_check_readable("key_file", settings->key_file, err) < 0 ||
+        file_check_readable("ca_file", settings->ca_file, err) < 0)
         return -1;
     lxd->route = (struct http_route){
         .ca_file = settings->ca_file, .cert_file = settings->cert_file, .key_file = settings->key_file};

@@ -35,7 +35,7 @@ static void add_disk_tags(struct buffer *storage, const json_t *tags)
 /* MAAS takes the first entry for the root disk, so there is one even if the request says nothing of it. */
 static void put_storage(const json_t *request, json_t *fields)
 {
-    int64_t root_mib = json_integer_value(constraint_get(request, "root-disk"));
+    int64_t root_mib = constraint_int(request, "root-disk");
     const json_t *volumes = json_object_get(request, "volumes");
     char label[MAAS_LABEL_SIZE];
     auto_buffer storage = {0};

@@ -128,9 +128,8 @@ int maas_list(struct call *call, const json_t *filter, json_t **instances)
         return -1;
     *instances = json_array();
     json_each_item (machine, machines) {
-        json_auto_t *lacking = tags_missing(filter, json_object_get(machine, "owner_data"));
-
-        if (maas_id(machine) && json_object_size(lacking) == 0 && maas_state(machine) != INST_GONE)
+        if (maas_id(machine) && tags_match(filter, json_object_get(machine, "owner_data")) &&
+            maas_state(machine) != INST_GONE)
             json_array_append_new(*instances, describe_held(machine));
     }
     return 0;

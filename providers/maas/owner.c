@@ -93,10 +93,8 @@ int maas_operate(struct call *call, const json_t *machine, struct maas_request *
 
 int maas_check_tags(const json_t *tags, struct error *err)
 {
-    static const char key_characters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-";
-
     json_each_member (key, value, tags) {
-        if (key[strspn(key, key_characters)] || text_equal(key, "op"))
+        if (key[strspn(key, TEXT_NAME_CHARACTERS)] || text_equal(key, "op"))
             return error_invalid(
                 err, "tags: on MAAS a key holds only A-Z a-z 0-9 _ . - and is not \"op\", unlike \"%s\"", key);
         if (json_string_length(value) == 0)

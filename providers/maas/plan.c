@@ -232,7 +232,7 @@ static int fail_nothing_left(const struct search *search)
 /* Nothing is ruled out, and no machine that has failed is tried again, on the word of an old listing. */
 static int choose_machine(struct search *search)
 {
-    const char *arch = json_string_value(constraint_get(search->attempt->request, "arch"));
+    const char *arch = constraint_text(search->attempt->request, "arch");
     bool pinned = maas_is_pinned(search->attempt->request);
     int64_t began_ms = clock_mono_ms();
 

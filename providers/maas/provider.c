@@ -1,9 +1,9 @@
 /* The MAAS provider's settings, set-up and table. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/clock.h"
+#include "common/file.h"
 #include "common/memory.h"
 #include "common/settings/settings.h"
 #include "common/text.h"
@@ -36,12 +36,6 @@ static const struct option_row option_rows[] = {
     {0},
 };
 
-static void cut_suffix(char *text, const char *suffix)
-{
-    while (text_ends(text, suffix))
-        text[strlen(text) - strlen(suffix)] = '\0';
-}
-
 /* People also paste the API's own URL. */
 static int read_endpoint(const char *endpoint, struct maas *maas, struct error *err)
 {
@@ -51,8 +45,8 @@ static int read_endpoint(const char *endpoint, struct maas *maas, struct error *
     if (result == 0 && url.query)
         result = error_invalid(err, "the URL must not have a query");
     if (result == 0) {
-        cut_suffix(url.path, "/");
-        cut_suffix(url.path, "/api/2.0");
+        text_cut_suffix(url.path, "/");
+        text_cut_suffix(url.path, "/api/2.0");
         maas->origin = xasprintf("%s://%s", url.secure ? "https" : "http", url.authority);
         maas->root = xasprintf("%s%s", maas->origin, url.path);
     }
@@ -68,8 +62,8 @@ static int maas_open(struct cloud *cloud, struct error *err)
 
     if (maas_key_check(key, err) < 0)
         return error_invalid(err, "%s", err->message);
-    if (settings->ca_file && access(settings->ca_file, R_OK) < 0)
-        return error_invalid(err, "ca_file: cannot read %s: %m", settings->ca_file);
+    if (file_check_readable("ca_file", settings->ca_file, err) < 0)
+        return -1;
     if (cloud->call_timeout_ms < LEAST_CALL_TIMEOUT_MS)
         return error_invalid(err, "call_timeout: must be at least 3s, since MAAS's signatures count whole seconds");
     if (read_endpoint(settings->endpoint, &maas, err) < 0)

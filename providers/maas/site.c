@@ -101,7 +101,7 @@ static int fetch_catalogue(struct call *call, const void *path, struct cache_ite
     return maas_get_list(call, path, NULL, &out->value);
 }
 
-int maas_catalogue(struct call *call, const char *path, json_t **list)
+static int maas_catalogue(struct call *call, const char *path, json_t **list)
 {
     const struct maas *maas = call->cloud->state;
 

@@ -10,10 +10,8 @@ int maas_version(struct call *call, json_t **version);
 /* {"username", ...} of the key's user. */
 int maas_user(struct call *call, json_t **user);
 
-/* A recent answer to GET path, such as "zones/". */
-int maas_catalogue(struct call *call, const char *path, json_t **list);
-/* Gives what use gives. If that fails on a recent answer, it is tried on a new one: an operator may have just added
- * what it lacked. */
+/* Gives what use makes of a recent answer to GET path, such as "zones/". If that fails, it is tried on a new one: an
+ * operator may have just added what it lacked. */
 typedef int maas_use_fn(const json_t *list, void *context, struct error *err);
 int maas_consult(struct call *call, const char *path, maas_use_fn *use, void *context);
 

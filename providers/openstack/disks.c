@@ -13,7 +13,7 @@ enum { USUAL_ROOT_VOLUME_GIB = 20, MIB_IN_GIB = 1024 };
 
 static const char *root_source(const json_t *request)
 {
-    const char *named = json_string_value(constraint_get(request, "root-disk-source"));
+    const char *named = constraint_text(request, "root-disk-source");
 
     if (named)
         return named;
@@ -27,7 +27,7 @@ bool openstack_boots_from_volume(const json_t *request)
 
 int64_t openstack_root_gib(const json_t *request, const json_t *image)
 {
-    int64_t asked = size_in_units(json_integer_value(constraint_get(request, "root-disk")), MIB_IN_GIB);
+    int64_t asked = size_in_units(constraint_int(request, "root-disk"), MIB_IN_GIB);
     int64_t floors[] = {
         asked,
         json_get_int(image, "min_disk"),

@@ -12,10 +12,10 @@ static const char *const measures[MEASURES] = {"ram", "vcpus", "disk"};
 
 static void find_needs(const json_t *request, const json_t *image, int64_t needs[MEASURES])
 {
-    int64_t mem = json_integer_value(constraint_get(request, "mem"));
+    int64_t mem = constraint_int(request, "mem");
 
     needs[MEM] = mem > json_get_int(image, "min_ram") ? mem : json_get_int(image, "min_ram");
-    needs[CORES] = json_integer_value(constraint_get(request, "cores"));
+    needs[CORES] = constraint_int(request, "cores");
     /* At least 1, since Nova keeps a flavor without a disk for servers that boot from a volume. */
     needs[DISK] = openstack_boots_from_volume(request) ? 0 : openstack_root_gib(request, image);
 }
@@ -51,7 +51,7 @@ static bool is_candidate(const json_t *flavor, const char *named, const json_t *
 int openstack_choose_flavor(const json_t *flavors, const json_t *request, const json_t *image, const json_t **flavor,
                             struct error *err)
 {
-    const char *named = json_string_value(constraint_get(request, "instance-type"));
+    const char *named = constraint_text(request, "instance-type");
     const json_t *permitted = json_get_path(request, "options.flavors");
     int64_t needs[MEASURES];
     bool any = false;

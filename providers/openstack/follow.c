@@ -113,12 +113,11 @@ int openstack_list(struct call *call, const json_t *filter, json_t **instances)
     *instances = json_array();
     json_each_item (server, servers) {
         const json_t *metadata = json_object_get(server, "metadata");
-        json_auto_t *lacking = tags_missing(filter, metadata);
         struct instance instance = {0};
 
         nova_status(server, &instance);
         json_auto_t *facts = instance.facts;
-        if (json_object_size(lacking) == 0 && instance.state != INST_GONE)
+        if (tags_match(filter, metadata) && instance.state != INST_GONE)
             json_array_append_new(*instances,
                                   json_pack("{s:o, s:O, s:i, s:s*}", "marker", tags_marker(metadata), "facts", facts,
                                             "state", (int)instance.state, "reason", instance.reason));

@@ -58,11 +58,10 @@ static json_t *credential_login(const json_t *profile)
 
 static char *without_last_slashes(const char *url)
 {
-    size_t size = strlen(url);
+    char *copy = xstrdup(url);
 
-    while (size > 0 && url[size - 1] == '/')
-        size--;
-    return xmemdup(url, size);
+    text_cut_suffix(copy, "/");
+    return copy;
 }
 
 static struct http_route route_of(const json_t *profile)

@@ -1,10 +1,10 @@
 /* Works out whom to log in as, and where. The configuration's keys lie over one other source, never over a mix. */
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/redact.h"
@@ -69,8 +69,7 @@ static json_t *from_environment(void)
         if (!text_starts(*variable, "OS_") || !equals || !equals[1])
             continue;
         auto_free char *key = xmemdup(*variable + 3, (size_t)(equals - *variable - 3));
-        for (char *c = key; *c; c++)
-            *c = (char)tolower((unsigned char)*c);
+        text_lower(key);
         json_put_text(profile, key, equals + 1);
     }
     return profile;
@@ -133,8 +132,8 @@ static int check_tls(const json_t *profile, struct error *err)
     static const char *const files[] = {"ca_file", "cert_file", "key_file"};
 
     for (size_t i = 0; i < COUNT_OF(files); i++)
-        if (has(profile, files[i]) && access(json_get_text(profile, files[i]), R_OK) < 0)
-            return error_invalid(err, "%s: cannot read %s: %m", files[i], json_get_text(profile, files[i]));
+        if (has(profile, files[i]) && file_check_readable(files[i], json_get_text(profile, files[i]), err) < 0)
+            return -1;
     if (!has(profile, "ca_file") && strcasecmp(json_get_text_or(profile, "verify", ""), "false") == 0)
         return error_invalid(err, "verify: certificates are always checked; name the cloud's authority in ca_file");
     return 0;

@@ -4,6 +4,7 @@
 
 #include "common/json.h"
 #include "common/memory.h"
+#include "common/text.h"
 #include "providers/openstack/api.h"
 #include "providers/openstack/keystone.h"
 #include "providers/shared/cache.h"
@@ -52,9 +53,7 @@ static const struct option_row option_rows[] = {
 
 static int check_container(const char *name, struct error *err)
 {
-    static const char permitted[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-";
-
-    if (name && (!*name || *name == '.' || name[strspn(name, permitted)]))
+    if (name && (!*name || *name == '.' || name[strspn(name, TEXT_NAME_CHARACTERS)]))
         return error_invalid(err, "state_container: use only letters, digits and . _ -, with no dot at the start");
     return 0;
 }

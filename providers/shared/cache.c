@@ -4,12 +4,12 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <uthash.h>
 
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/thread.h"
 
 /* Keys can come from requests, so their number is bounded. */
 enum { MAX_ENTRIES = 2048, REFETCH_PAUSE_MS = 10000 };
@@ -35,11 +35,7 @@ struct cache {
 struct cache *cache_new(void)
 {
     struct cache *cache = xcalloc(1, sizeof *cache);
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&cache->fetched, &attributes);
-    pthread_condattr_destroy(&attributes);
+    thread_cond_init(&cache->fetched);
     pthread_mutex_init(&cache->lock, NULL);
     return cache;
 }
@@ -123,12 +119,7 @@ static int await_fetch(struct cache *cache, const struct entry *entry, struct ca
         int64_t left_ms = call->deadline_ms - clock_mono_ms();
         if (left_ms <= 0)
             return error_set(&call->error, ERR_TRANSIENT, NULL, "the call ran out of time waiting for %s", entry->key);
-        struct timespec until;
-        clock_gettime(CLOCK_MONOTONIC, &until);
-        int64_t ms = until.tv_nsec / 1000000 + left_ms + 1;
-        until.tv_sec += ms / SECOND_MS;
-        until.tv_nsec = ms % SECOND_MS * 1000000;
-        pthread_cond_timedwait(&cache->fetched, &cache->lock, &until);
+        thread_wait_ms(&cache->fetched, &cache->lock, left_ms + 1);
     }
     return 0;
 }

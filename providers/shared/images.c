@@ -7,7 +7,7 @@
 
 const char *images_find(const struct cloud *cloud, const json_t *request, const char *arch)
 {
-    const char *named = json_string_value(constraint_get(request, "image-id"));
+    const char *named = constraint_text(request, "image-id");
     const char *for_any_arch = NULL;
 
     if (named)

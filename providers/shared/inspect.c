@@ -42,7 +42,7 @@ static void list_capabilities(const struct cloud *cloud, const struct subjects *
         {"op", "create-stemcell", provider->create_stemcell},
         {"op", "delete-stemcell", provider->delete_stemcell},
         {"feature", "sweep", provider->list},
-        {"feature", "state-file", provider->storage && provider->storage->configured(cloud)},
+        {"feature", "state-file", cloud_has_storage(cloud)},
     };
 
     for (size_t i = 0; i < COUNT_OF(optional); i++)

@@ -50,6 +50,16 @@ const json_t *constraint_get(const json_t *request, const char *key)
     return json_object_get(json_object_get(request, "constraints"), key);
 }
 
+const char *constraint_text(const json_t *request, const char *key)
+{
+    return json_string_value(constraint_get(request, key));
+}
+
+int64_t constraint_int(const json_t *request, const char *key)
+{
+    return json_integer_value(constraint_get(request, key));
+}
+
 const char *constraint_arch(const json_t *request)
 {
     return json_get_text_or(json_object_get(request, "constraints"), "arch", ARCH_DEFAULT);

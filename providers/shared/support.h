@@ -17,5 +17,7 @@ int support_check(const struct cloud *cloud, const struct support *support, cons
 
 /* The request's constraint of that key, or NULL. */
 const json_t *constraint_get(const json_t *request, const char *key);
+const char *constraint_text(const json_t *request, const char *key); /* NULL without one. */
+int64_t constraint_int(const json_t *request, const char *key);      /* 0 without one. */
 /* The request's arch constraint, or "amd64". */
 const char *constraint_arch(const json_t *request);

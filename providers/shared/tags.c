@@ -26,6 +26,13 @@ json_t *tags_missing(const json_t *wanted, const json_t *present)
     return missing;
 }
 
+bool tags_match(const json_t *wanted, const json_t *present)
+{
+    json_auto_t *missing = tags_missing(wanted, present);
+
+    return json_object_size(missing) == 0;
+}
+
 int tags_apply(struct call *call, const struct task *task, const json_t *present, tags_write_fn *write,
                const void *target, struct task_outcome *out)
 {

@@ -9,6 +9,8 @@ json_t *tags_for_instance(const struct attempt *attempt);
 json_t *tags_marker(const json_t *tags);
 /* Those of wanted that present lacks or has with another value. */
 json_t *tags_missing(const json_t *wanted, const json_t *present);
+/* Whether there are none such, as for an instance that passes the filter of a list. */
+bool tags_match(const json_t *wanted, const json_t *present);
 
 /* Writes changed, which is never empty, and leaves the other tags as they are. */
 typedef int tags_write_fn(struct call *, const void *target, const json_t *changed);

@@ -119,7 +119,7 @@ static void add_gzipped(struct buffer *out, const struct buffer *plain)
     deflateEnd(&stream);
 }
 
-int user_data_compose(const struct user_data_input *input, struct buffer *out, struct error *err)
+static int user_data_compose(const struct user_data_input *input, struct buffer *out, struct error *err)
 {
     auto_buffer plain = {0};
     auto_buffer gzipped = {0};

@@ -13,7 +13,6 @@ struct user_data_input {
     bool may_gzip;              /* The cloud passes binary user data on. It is used only to get under the limit. */
 };
 
-/* Appends the bytes to out, which stays empty if there is nothing to say. Over the limit is a permanent too-large. */
-int user_data_compose(const struct user_data_input *input, struct buffer *out, struct error *err);
-/* Sets the plan's user_data to those bytes in base64, if there are any, and its agent_version, if there are tools. */
+/* Sets the plan's user_data, in base64, if there is anything to say, and its agent_version, if there are tools. Over
+ * the limit is a permanent too-large. */
 int user_data_plan(const struct user_data_input *input, json_t *plan, struct error *err);

@@ -18,7 +18,7 @@ static int zone_number(const char *zone)
 
 static int64_t at_least(const json_t *request, const char *constraint, int64_t usual)
 {
-    int64_t wanted = json_integer_value(constraint_get(request, constraint));
+    int64_t wanted = constraint_int(request, constraint);
     return wanted > 0 ? wanted : usual;
 }
 
@@ -76,7 +76,7 @@ static json_t *volumes(const json_t *request)
         json_t *volume = json_object();
         json_put(volume, "name", json_object_get(wanted, "name"));
         json_put_new(volume, "device", json_sprintf("/dev/nvme%zun1", json_array_size(list) + 1));
-        json_put_int(volume, "size_mib", (request_volume_bytes(wanted) + MIB_BYTES - 1) / MIB_BYTES);
+        json_put_int(volume, "size_mib", size_in_units(request_volume_bytes(wanted), MIB_BYTES));
         json_array_append_new(list, volume);
     }
     return list;

@@ -12,8 +12,6 @@
 #include "worker/config/tables.h"
 #include "worker/monitor/monitor.h"
 
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-
 enum { LONGEST_NAME = 100 };
 
 static char *invent_name(void)
@@ -22,7 +20,7 @@ static char *invent_name(void)
     char ending[9];
 
     gethostname(host, sizeof host - 1);
-    host[strspn(host, NAME_CHARACTERS)] = '\0';
+    host[strspn(host, TEXT_NAME_CHARACTERS)] = '\0';
     random_hex(ending, sizeof ending - 1);
     return xasprintf("%s-%s", *host ? host : "worker", ending);
 }
@@ -35,7 +33,7 @@ static int load_worker(const config_setting_t *group, struct worker_settings *wo
         return settings_blame(settings_member(group, "listen"), err);
     if (!worker->name)
         worker->name = invent_name();
-    size_t length = strspn(worker->name, NAME_CHARACTERS);
+    size_t length = strspn(worker->name, TEXT_NAME_CHARACTERS);
     if (length == 0 || length > LONGEST_NAME || worker->name[length]) {
         error_invalid(err, "must be 1 to %d of A-Z a-z 0-9 . _ -", LONGEST_NAME);
         return settings_blame(settings_member(group, "name"), err);

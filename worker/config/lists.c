@@ -1,6 +1,5 @@
 #include "worker/config/lists.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "common/json.h"
@@ -40,8 +39,7 @@ static int check_tools(const config_setting_t *group, struct tools_entry *tools,
         error_invalid(err, "must start with https:// or http://");
         return settings_blame(settings_member(group, "url"), err);
     }
-    for (char *digit = tools->sha256; *digit; digit++)
-        *digit = (char)tolower((unsigned char)*digit);
+    text_lower(tools->sha256);
     if (strlen(tools->sha256) != 64 || tools->sha256[strspn(tools->sha256, "0123456789abcdef")]) {
         error_invalid(err, "must be 64 hexadecimal digits");
         return settings_blame(settings_member(group, "sha256"), err);

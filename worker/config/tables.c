@@ -22,8 +22,7 @@ const struct setting top_rows[] = {
 const struct setting worker_rows[] = {
     {"name", SETTING_TEXT, WORKER(name),
      "Unique in the pool; by default the host's name and a random ending. One that is the same after a restart lets "
-     "the "
-     "broker abort the old process's open transaction at once.",
+     "the broker abort the old process's open transaction at once.",
      .preset = NULL},
     {"listen", SETTING_TEXT, WORKER(listen), "Where /healthz, /readyz and /metrics are served. Empty opens no port.",
      .preset = "127.0.0.1:9464"},

@@ -66,6 +66,18 @@ TEST(the_nearest_name_is_offered_only_if_it_is_near)
     assert_null(nearest_to(""));
 }
 
+TEST(text_is_lowered_and_cut_in_place)
+{
+    char path[] = "/MAAS/\xc3\x89//";
+
+    text_lower(path);
+    text_cut_suffix(path, "");
+    assert_string_equal(path, "/maas/\xc3\x89//");
+    text_cut_suffix(path, "/");
+    assert_string_equal(path, "/maas/\xc3\x89");
+    assert_int_equal(text_characters(path), 7);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -73,6 +85,7 @@ int main(void)
         cmocka_unit_test(a_copy_is_whole_valid_characters),
         cmocka_unit_test(printable_text_has_no_controls),
         cmocka_unit_test(null_matches_nothing),
+        cmocka_unit_test(text_is_lowered_and_cut_in_place),
         cmocka_unit_test(the_nearest_name_is_offered_only_if_it_is_near),
     };
 
