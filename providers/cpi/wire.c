@@ -1,6 +1,5 @@
 #include "providers/cpi/wire.h"
 
-#include <arpa/inet.h>
 #include <string.h>
 
 #include "common/json.h"
@@ -8,6 +7,7 @@
 #include "common/text.h"
 #include "providers/cpi/process.h"
 #include "providers/cpi/scrub.h"
+#include "providers/shared/address.h"
 
 #define TYPE_PREFIX "Bosh::Clouds::"
 
@@ -108,15 +108,13 @@ json_t *cpi_reply_refused(const char *method, const struct error *why)
 static json_t *addresses_of(const json_t *networks)
 {
     json_t *addresses = json_array();
-    struct in6_addr parsed;
 
     json_each_member (name, network, networks) {
         const char *ip = json_get_text_or(network, "ip", "");
-        const char *scope = text_equal(json_get_text(network, "type"), "vip") ? "public" : "private";
+        const char *scope = text_equal(json_get_text(network, "type"), "vip") ? "public" : address_scope(ip);
 
         (void)name;
-        if (inet_pton(strchr(ip, ':') ? AF_INET6 : AF_INET, ip, &parsed) == 1 &&
-            json_array_size(addresses) < MOST_ADDRESSES)
+        if (address_scope(ip) && json_array_size(addresses) < MOST_ADDRESSES)
             json_array_append_new(addresses, json_pack("{s:s, s:s}", "address", ip, "scope", scope));
     }
     return addresses;

@@ -4,6 +4,7 @@
 
 #include "common/json.h"
 #include "common/text.h"
+#include "providers/shared/address.h"
 #include "schemas/size.h"
 
 #define BASIC_FIELDS                                                                                                   \
@@ -90,7 +91,8 @@ static void add_network(json_t *facts, const json_t *record)
     add_address(addresses, json_object_get(record, "public"), "public");
     json_each_item (interface, json_object_get(record, "interfaces")) {
         json_each_item (address, json_object_get(interface, "ipv6"))
-            add_address(addresses, address, text_starts(json_string_value(address), "fd") ? "private" : "public");
+            if (address_scope(json_string_value(address)))
+                add_address(addresses, address, address_scope(json_string_value(address)));
         json_t *shown = json_copy(interface);
         json_object_del(shown, "ipv6");
         json_array_append_new(interfaces, shown);

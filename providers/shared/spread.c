@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "common/clock.h"
 #include "common/json.h"
@@ -11,6 +10,7 @@
 #include "common/memory.h"
 #include "common/random.h"
 #include "common/text.h"
+#include "common/thread.h"
 #include "providers/shared/census.h"
 #include "providers/shared/support.h"
 
@@ -42,7 +42,7 @@ struct spread *spread_new(void)
     struct spread *spread = xcalloc(1, sizeof *spread);
 
     pthread_mutex_init(&spread->lock, NULL);
-    pthread_cond_init(&spread->first_listing_ended, NULL);
+    thread_cond_init(&spread->first_listing_ended);
     prng_seed(&spread->prng, random_below(UINT64_MAX));
     return spread;
 }
@@ -97,12 +97,10 @@ static void refresh(struct spread *spread, struct call *call, int64_t now_ms)
 /* Later listings hold up nobody, but without the first a restarted worker would take every zone for empty. */
 static void await_first_listing(struct spread *spread, int64_t patience_ms)
 {
-    int64_t until_ms = clock_wall_ms() + patience_ms;
-    struct timespec until = {.tv_sec = until_ms / SECOND_MS, .tv_nsec = until_ms % SECOND_MS * 1000000};
+    int64_t until_ms = clock_mono_ms() + patience_ms;
 
-    while (spread->next_listing_ms == 0)
-        if (pthread_cond_timedwait(&spread->first_listing_ended, &spread->lock, &until) != 0)
-            return;
+    while (spread->next_listing_ms == 0 && clock_mono_ms() < until_ms)
+        thread_wait_ms(&spread->first_listing_ended, &spread->lock, until_ms - clock_mono_ms());
 }
 
 /* A new array of the zones that the request permits, or NULL for any. */

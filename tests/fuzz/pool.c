@@ -93,7 +93,7 @@ static void report(void *context, const char *key, const char *problem)
         json_object_get(((struct scene *)context)->saved, key) && text_starts(problem, "its record is damaged");
 
     if (outside.tracing || is_own)
-        printf("report: %s: %s\n", key, problem);
+        printf("report: %s: %s\n", key ? key : "a message", problem);
     require(!is_own);
 }
 

@@ -63,7 +63,8 @@ struct effects {
     void (*send)(void *context, int shard, int to_shard, const json_t *message);         /* For engine_message. */
     void (*schedule)(void *context, struct job_slot *job);                               /* Its times have changed. */
     void (*forget)(void *context, struct job_slot *job);                                 /* It is about to be freed. */
-    void (*report)(void *context, const char *key, const char *problem);                 /* For the operator. */
+    /* A record is held or, with a NULL key, a message is dropped. */
+    void (*report)(void *context, const char *key, const char *problem);
 };
 
 struct engine {

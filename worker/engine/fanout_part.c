@@ -144,7 +144,7 @@ void fanout_do_part(struct shard *shard, const json_t *message)
     struct engine *engine = shard->engine;
 
     if (!is_sound(engine, message)) {
-        engine->effects->report(engine->context, "a message", "it is damaged");
+        engine->effects->report(engine->context, NULL, "it is damaged");
         return;
     }
     struct part part = {

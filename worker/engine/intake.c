@@ -114,5 +114,5 @@ void engine_message(struct shard *shard, const json_t *message)
     else if (text_equal(kind, "answer"))
         fanout_take_answer(shard, message);
     else
-        shard->engine->effects->report(shard->engine->context, "a message", "its kind is newer than this worker");
+        shard->engine->effects->report(shard->engine->context, NULL, "its kind is newer than this worker");
 }

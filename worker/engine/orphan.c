@@ -2,9 +2,8 @@
 
 #include "common/json.h"
 #include "common/memory.h"
+#include "common/text.h"
 #include "worker/engine/asker.h"
-
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 /* Listings can lag, and one that is forgotten too soon would be reported again. */
 enum { FORGET_AFTER_MISSES = 3, MOST_ID_BYTES = 256 };
@@ -67,7 +66,7 @@ const struct job_kind orphan_kind = {
 static const char *name_in(const json_t *marker, const char *mark)
 {
     const char *name = json_get_text_or(marker, mark, "");
-    size_t length = strspn(name, NAME_CHARACTERS);
+    size_t length = strspn(name, TEXT_NAME_CHARACTERS);
 
     return length > 0 && length < NAME_SIZE && !name[length] ? name : NULL;
 }

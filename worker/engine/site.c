@@ -52,7 +52,7 @@ static int check_room(const struct engine *engine, const struct site *site, stru
                          site->cloud->name, (long long)site->unfinished);
     if (site->unfinished_bytes >= engine->max_job_bytes)
         return error_set(err, ERR_PERMANENT, "overloaded",
-                         "the requests under way on cloud %s fill this worker's max_job_bytes; send it again later",
+                         "the requests under way on cloud %s fill this worker's max_job_mib; send it again later",
                          site->cloud->name);
     return 0;
 }

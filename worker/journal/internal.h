@@ -95,7 +95,6 @@ void leases_hand_over(struct journal *journal);
 void leases_claim(struct journal *journal);
 /* Memory may be ahead of the log, so each shard is dropped and taken afresh. */
 void leases_restart(struct journal *journal);
-void lease_drop(struct journal *journal, int shard);
 
 /* consumer.c */
 rd_kafka_t *consumer_open(struct journal *journal, rd_kafka_conf_t *conf, struct error *err);

@@ -14,7 +14,7 @@
 /* How long a hand-over waits for calls in flight. The new owner can do without their results, but not as quickly. */
 enum { DRAIN_MS = 1500 };
 
-void lease_drop(struct journal *journal, int shard)
+static void lease_drop(struct journal *journal, int shard)
 {
     struct lease *lease = &journal->leases[shard];
 

@@ -88,7 +88,10 @@ static void forget(void *context, struct job_slot *job)
 static void report(void *context, const char *key, const char *problem)
 {
     (void)context;
-    log_error("%s is held: %s", key, problem);
+    if (key)
+        log_error("%s is held: %s", key, problem);
+    else
+        log_error("a message from another worker is dropped: %s", problem);
 }
 
 const struct effects worker_effects = {save, publish, show, send_message, schedule, forget, report};
