@@ -75,10 +75,10 @@ struct call {
  *          (a zone and size, or one machine); `agent_version`; `hardware`, as the default for the fact of that name;
  *          `user_data`, which it drops when no create can follow. NULL for a surplus instance.
  * facts    Everything that calls have returned, merged key by key; a JSON null removes a key. Events publish
- *          `instance_id`, `zone`, `hostname`, `addresses`, `hardware`, `interfaces` and `volumes`. The engine also reads
- *          `progress`, the cloud's last word, which a timeout quotes; `hint`, what an operator should look for after an
- *          unknown outcome; and `leftover`, true if something may remain that destroy cannot reach. All other keys are
- *          the provider's. NULL until there are some. */
+ *          `instance_id`, `zone`, `hostname`, `addresses`, `hardware`, `interfaces` and `volumes`. The engine also
+ *          reads `progress`, the cloud's last word, which a timeout quotes; `hint`, what an operator should look for
+ *          after an unknown outcome; and `leftover`, true if something may remain that destroy cannot reach. All other
+ *          keys are the provider's. NULL until there are some. */
 struct attempt {
     const char *token;
     const json_t *marker;
@@ -118,8 +118,8 @@ struct task {
 };
 
 struct task_outcome {
-    json_t *result;  /* Becomes the event's result. Left NULL, the task is unfinished and is called again later. */
-    json_t *facts;   /* Committed, even after a failure, and passed to the next call. */
+    json_t *result; /* Becomes the event's result. Left NULL, the task is unfinished and is called again later. */
+    json_t *facts;  /* Committed, even after a failure, and passed to the next call. */
 };
 typedef int task_fn(struct call *, const struct task *, struct task_outcome *out);
 
@@ -130,7 +130,7 @@ struct storage {
     int (*create)(struct call *, const char *name, const char *body, bool *existed);
     int (*read)(struct call *, const char *name, char **body); /* Leaves *body NULL if there is no such file. */
     int (*write)(struct call *, const char *name, const char *body);
-    int (*remove)(struct call *, const char *name); /* A missing file is a success. */
+    int (*remove)(struct call *, const char *name);          /* A missing file is a success. */
     int (*url)(struct call *, const char *name, char **url); /* Readable without credentials. */
 };
 
