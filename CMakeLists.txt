@@ -44,8 +44,9 @@ pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(EXPAT REQUIRED IMPORTED_TARGET expat)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 if(DROVER_SANITIZE STREQUAL "thread")
-    target_sources(PkgConfig::RDKAFKA INTERFACE ${PROJECT_SOURCE_DIR}/tests/tsan/c11_threads.c)
-    target_sources(PkgConfig::JANSSON INTERFACE ${PROJECT_SOURCE_DIR}/tests/tsan/jansson_free.c)
+    set(in_program "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>")
+    target_sources(PkgConfig::RDKAFKA INTERFACE "$<${in_program}:${PROJECT_SOURCE_DIR}/tests/tsan/c11_threads.c>")
+    target_sources(PkgConfig::JANSSON INTERFACE "$<${in_program}:${PROJECT_SOURCE_DIR}/tests/tsan/jansson_free.c>")
 endif()
 
 # drover_library(NAME [LINK targets...]) makes a static library of every C file in the current folder.

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from fakes.azure.group import DISKS, Part
 from fakes.azure import ZONES, FakeAzure
+from fakes.azure.group import DISKS, Part
 
 WITH_ALL_PARTS = {"constraints": "allocate-public-ip=true", "volumes": [{"name": "data", "size": "10G"}]}
 
