@@ -52,6 +52,22 @@ bool json_has_text(const json_t *array, const char *text)
     return false;
 }
 
+json_t *json_load_reply(const struct buffer *reply)
+{
+    static const char nul[] = "\\u0000";
+    static const char replacement[] = "\\ufffd";
+    enum { LENGTH = sizeof nul - 1 };
+
+    if (!memmem(buffer_text(reply), reply->size, nul, LENGTH))
+        return json_loadb(buffer_text(reply), reply->size, 0, NULL);
+    auto_free char *text = xmemdup(reply->data, reply->size);
+    for (size_t at = 0; at + LENGTH <= reply->size; at += text[at] == '\\' ? 2 : 1) {
+        if (memcmp(text + at, nul, LENGTH) == 0)
+            memcpy(text + at, replacement, LENGTH);
+    }
+    return json_loadb(text, reply->size, 0, NULL);
+}
+
 json_t *json_share(const json_t *value)
 {
     return json_incref((json_t *)value);

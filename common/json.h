@@ -28,6 +28,9 @@ bool json_get_bool(const json_t *object, const char *key);   /* False unless tru
 json_t *json_get_path(const json_t *object, const char *dotted_path);
 bool json_has_text(const json_t *array, const char *text);
 
+/* Parses what a cloud said. A NUL in a string becomes U+FFFD, since no C string or state record could hold it. */
+json_t *json_load_reply(const struct buffer *reply);
+
 json_t *json_share(const json_t *value); /* A new reference to a value that neither side will change. */
 json_t *json_text(const char *text);     /* Like json_string, but mends bad UTF-8. NULL gives NULL. */
 

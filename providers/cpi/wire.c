@@ -224,7 +224,7 @@ json_t *cpi_perform(const json_t *job, int64_t deadline_ms)
     if (cpi_run(json_get_text(job, "program"), json_object_get(job, "environment"), request, deadline_ms, &output,
                 &err) < 0)
         return cpi_reply_refused(method, &err);
-    json_auto_t *response = json_loadb(buffer_text(&output.out), output.out.size, JSON_ALLOW_NUL, NULL);
+    json_auto_t *response = json_load_reply(&output.out);
     json_t *reply = read_response(job, method, response, &output);
     if (cpi_reply_state(reply) != CPI_DONE)
         json_put_new(reply, "log", end_of_log(job, response, &output.err));

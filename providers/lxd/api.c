@@ -76,7 +76,7 @@ int lxd_send(struct call *call, const struct lxd_request *request, json_t **meta
     if (http_send(call, &http, &reply) < 0)
         return -1;
 
-    json_auto_t *envelope = json_loadb(buffer_text(&reply.body), reply.body.size, JSON_ALLOW_NUL, NULL);
+    json_auto_t *envelope = json_load_reply(&reply.body);
     const char *type = json_get_text(envelope, "type");
     bool refused = text_equal(type, "error");
     if (refused && request->optional && refusal_status(envelope, &reply) == 404)

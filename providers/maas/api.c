@@ -124,7 +124,7 @@ static int read_reply(struct call *call, struct maas_request *request, const str
         return error_set_provider_code(&call->error, status);
     }
     if (out)
-        *out = json_loadb(buffer_text(&reply->body), reply->body.size, JSON_ALLOW_NUL, NULL);
+        *out = json_load_reply(&reply->body);
     /* A proxy's page is no acknowledgement, even where the reply is not wanted. */
     if (out ? *out != NULL : !is_page(reply) || reply->body.size == 0)
         return 0;

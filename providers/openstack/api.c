@@ -131,7 +131,7 @@ int openstack_ask(struct call *call, const struct openstack_request *request, js
         return -1;
     if (!out || !http_succeeded(&reply))
         return 0;
-    *out = json_loadb(buffer_text(&reply.body), reply.body.size, 0, NULL);
+    *out = json_load_reply(&reply.body);
     if (json_is_object(*out))
         return 0;
     return error_set(&call->error, request->method ? ERR_OUTCOME_UNKNOWN : ERR_TRANSIENT, NULL,

@@ -50,11 +50,11 @@ def test_a_wrong_key_fails_the_bootstrap_before_any_vm_and_a_new_one_is_picked_u
     key = tmp_path / "key"
     key.write_bytes(base64.b64encode(b"another key"))
     arm, _ = start(storage_key=f"${{file:{key}}}")
-    request = pool.submit(BOOTSTRAP)
-    assert request.wait_for("retrying")["error"]["code"] == "credentials"
-    key.write_text(KEY)  # The error is held back while drover cannot make sure that it has left no claim.
-    assert "HTTP 403" in request.wait_for("error")["error"]["message"]
+    final = pool.ask(BOOTSTRAP)
+    assert (final["error"]["code"], final["cleanup"]) == ("credentials", "none")
+    assert "HTTP 403" in final["error"]["message"]
     assert arm.count("PutVm") == 0
+    key.write_text(KEY)
     assert pool.ask({"op": "retry", "env": "prod", "machine": "0"})["status"] == "deployed"
 
 

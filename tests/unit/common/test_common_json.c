@@ -84,14 +84,23 @@ TEST(a_bad_option_is_named)
     }
 }
 
+static void a_nul_in_a_reply_is_replaced(void **state)
+{
+    auto_buffer reply = {0};
+
+    (void)state;
+    buffer_add_text(&reply, "{\"a\\u0000\":\"b\\u0000\\u0000\",\"plain\":\"\\\\u0000\"}");
+    json_auto_t *parsed = json_load_reply(&reply);
+    assert_string_equal(json_get_text(parsed, "a\uFFFD"), "b\uFFFD\uFFFD");
+    assert_string_equal(json_get_text(parsed, "plain"), "\\u0000");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_writer_agrees_with_jansson),
-        cmocka_unit_test(reals_are_short_and_exact),
-        cmocka_unit_test(getters_and_setters_take_anything),
-        cmocka_unit_test(options_take_the_type_of_their_row),
-        cmocka_unit_test(a_bad_option_is_named),
+        cmocka_unit_test(a_nul_in_a_reply_is_replaced),       cmocka_unit_test(the_writer_agrees_with_jansson),
+        cmocka_unit_test(reals_are_short_and_exact),          cmocka_unit_test(getters_and_setters_take_anything),
+        cmocka_unit_test(options_take_the_type_of_their_row), cmocka_unit_test(a_bad_option_is_named),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
