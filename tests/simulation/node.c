@@ -215,6 +215,14 @@ void crew_send(struct crew *crew, struct trip *trip)
     LL_APPEND(node_running->flights, flight);
 }
 
+/* A slow thread stands for a long queue too. */
+void crew_queue(struct crew *crew, struct trip *trip, size_t threads)
+{
+    if (!threads)
+        abort();
+    crew_send(crew, trip);
+}
+
 static struct trip *land(struct flight *flight)
 {
     struct trip *trip = flight->trip;

@@ -24,6 +24,8 @@ struct call_trip {
     struct station *station;
     enum action action;
     int64_t deadline;
+    int64_t released_at;
+    int64_t ended_at;
     int64_t took_ms;
     bool probed;
     struct verdict verdict;
@@ -87,7 +89,8 @@ static void run_call(struct trip *base, struct http *http)
         else
             make_call(trip, http, i, step);
     }
-    trip->took_ms = clock_mono_ms() - start;
+    trip->ended_at = clock_mono_ms();
+    trip->took_ms = trip->ended_at - start;
 }
 
 static void free_call(struct call_trip *trip)
@@ -161,12 +164,6 @@ static void deliver(struct worker *worker, struct call_trip *trip, size_t i, boo
         trip->station->figures->retries[outcome->error.kind]++;
 }
 
-static void free_room(struct call_trip *trip)
-{
-    trip->station->calls--;
-    trip->station->lanes[trip->action].calls--;
-}
-
 static void finish_call(struct trip *base, struct worker *worker)
 {
     struct call_trip *trip = (struct call_trip *)base;
@@ -175,7 +172,9 @@ static void finish_call(struct trip *base, struct worker *worker)
     if (worker) {
         bool unsure = trip->probed && (station_take_verdict(worker, station, &trip->verdict) || !trip->verdict.usable);
 
-        free_room(trip);
+        station_free_room(trip->station, trip->action);
+        if (trip->action == ACTION_CREATE)
+            station_fit_queue(station, trip->outcomes->failed, trip->ended_at - trip->released_at);
         if (trip->action == ACTION_PLAN && trip->took_ms >= QUICK_PLANS_MS)
             station->plan_batch = (station->plan_batch + 3) / 4;
         else if (trip->action == ACTION_PLAN && trip->count == station->plan_batch && trip->count < MOST_PLANS)
@@ -204,7 +203,7 @@ static void cancel(struct call_trip *trip)
 
     if (bucket != BUCKET_COUNT)
         rates_refund(trip->station->cloud->rates, bucket);
-    free_room(trip);
+    station_free_room(trip->station, trip->action);
     free_call(trip);
 }
 
@@ -221,8 +220,6 @@ void call_stage(struct worker *worker, struct station *station, enum action acti
     trip->deadline = worker->engine.now.mono + station->cloud->call_timeout_ms;
     trip->passengers = xcalloc(offers, sizeof *trip->passengers);
     trip->orders = xcalloc(offers, sizeof *trip->orders);
-    station->calls++;
-    lane->calls++;
     for (size_t i = 0; i < offers && lane->jobs; i++)
         board(worker, trip, lane->jobs);
 
@@ -242,9 +239,12 @@ void calls_release(struct worker *worker)
         struct call_trip *trip = (struct call_trip *)base;
 
         DL_DELETE(worker->staged, base);
-        if (is_aboard(worker, trip->passengers))
-            crew_send(trip->station->crew, base);
-        else
+        trip->released_at = clock_mono_ms();
+        if (!is_aboard(worker, trip->passengers))
             cancel(trip);
+        else if (trip->action == ACTION_CREATE)
+            crew_queue(trip->station->crew, base, (size_t)trip->station->lanes[ACTION_CREATE].calls);
+        else
+            crew_send(trip->station->crew, base);
     }
 }

@@ -15,6 +15,7 @@ struct hand {
     pthread_t thread;
     pthread_cond_t called;
     struct trip *trip;
+    bool on_queue;
     struct hand *next_idle;
     struct hand *next;
 };
@@ -26,6 +27,8 @@ struct crew {
     struct hand *hands;
     struct hand *idle;
     size_t busy;
+    struct trip *queue;
+    size_t on_queue; /* Hands. */
     bool dismissed;
 };
 
@@ -74,16 +77,21 @@ static struct trip *await_trip(struct hand *hand)
     return trip;
 }
 
-static void go_idle(struct hand *hand)
+static void move_on(struct hand *hand)
 {
     struct crew *crew = hand->crew;
 
     pthread_mutex_lock(&crew->lock);
-    hand->trip = NULL;
-    hand->next_idle = crew->idle;
-    crew->idle = hand;
-    if (--crew->busy == 0)
-        pthread_cond_signal(&crew->all_idle);
+    hand->trip = hand->on_queue ? crew->queue : NULL;
+    if (hand->trip) {
+        DL_DELETE(crew->queue, hand->trip);
+    } else {
+        crew->on_queue -= hand->on_queue;
+        hand->next_idle = crew->idle;
+        crew->idle = hand;
+        if (--crew->busy == 0)
+            pthread_cond_signal(&crew->all_idle);
+    }
     pthread_mutex_unlock(&crew->lock);
 }
 
@@ -95,7 +103,7 @@ static void *work(void *argument)
     for (struct trip *trip; (trip = await_trip(hand));) {
         trip->run(trip, http);
         /* Idle before the loop hears of it, so that the loop never starts a thread too many. */
-        go_idle(hand);
+        move_on(hand);
         inbox_put(hand->crew->inbox, trip);
     }
     http_free(http);
@@ -112,10 +120,11 @@ struct crew *crew_new(struct inbox *inbox)
     return crew;
 }
 
-void crew_send(struct crew *crew, struct trip *trip)
+/* Called with the lock, which it lets go of. */
+static void call_hand(struct crew *crew, struct trip *trip, bool on_queue)
 {
-    pthread_mutex_lock(&crew->lock);
     struct hand *hand = crew->idle;
+
     if (hand) {
         crew->idle = hand->next_idle;
     } else {
@@ -126,9 +135,30 @@ void crew_send(struct crew *crew, struct trip *trip)
         hand->thread = thread_start("call", work, hand);
     }
     hand->trip = trip;
+    hand->on_queue = on_queue;
+    crew->on_queue += on_queue;
     crew->busy++;
     pthread_mutex_unlock(&crew->lock);
     pthread_cond_signal(&hand->called);
+}
+
+void crew_send(struct crew *crew, struct trip *trip)
+{
+    pthread_mutex_lock(&crew->lock);
+    call_hand(crew, trip, false);
+}
+
+void crew_queue(struct crew *crew, struct trip *trip, size_t threads)
+{
+    pthread_mutex_lock(&crew->lock);
+    DL_APPEND(crew->queue, trip);
+    if (crew->on_queue >= threads) {
+        pthread_mutex_unlock(&crew->lock);
+        return;
+    }
+    struct trip *first = crew->queue;
+    DL_DELETE(crew->queue, first);
+    call_hand(crew, first, true);
 }
 
 bool crew_dismiss(struct crew *crew, int64_t wait_ms)

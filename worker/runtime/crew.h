@@ -30,5 +30,7 @@ void inbox_destroy(struct inbox *inbox);
 struct crew *crew_new(struct inbox *inbox);
 /* Starts at once, on a new thread if none is free: the sender bounds how many are under way. */
 void crew_send(struct crew *crew, struct trip *trip);
+/* Joins the crew's one queue, which up to `threads` threads work through in order. */
+void crew_queue(struct crew *crew, struct trip *trip, size_t threads);
 /* Returns false, and frees nothing, if a call is still running after wait_ms. The process must then exit at once. */
 bool crew_dismiss(struct crew *crew, int64_t wait_ms);

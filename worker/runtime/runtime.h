@@ -14,7 +14,7 @@
 struct lane {
     struct job_slot *jobs;
     size_t waiting;
-    int64_t calls; /* Under way, from the moment that room is reserved. */
+    int64_t calls; /* Threads that are reserved for it. */
 };
 
 enum { LANE_PARKED = ACTION_COUNT, LANE_COUNT }; /* Parked jobs have been told that their cloud is paused. */
@@ -31,6 +31,8 @@ struct station {
     int turn;          /* The lane that is served first next time. */
     int64_t token_at;  /* When a lane that waits for a rate token can go on. */
     size_t plan_batch; /* How many plans one thread gets at a time. */
+    int64_t queued;    /* Creates under way beyond the threads that they have, */
+    int64_t queue_room; /* and how many there may be. */
 
     bool paused;
     struct error pause_cause;
@@ -90,6 +92,10 @@ extern const struct journal_listener worker_listener;
 struct station *station_of(const struct worker *worker, const struct site *site);
 void lane_join(struct station *station, struct job_slot *job, int lane);
 void lane_leave(struct station *station, struct job_slot *job);
+/* Gives back what was reserved for a call. */
+void station_free_room(struct station *station, enum action action);
+/* Fits the queue of creates to how this one went, given the time from its commit to its answer. */
+void station_fit_queue(struct station *station, bool failed, int64_t took_ms);
 /* Reserves room for as many waiting jobs as it can, and stages their calls. Returns when to come again. */
 int64_t station_dispatch(struct worker *worker, struct station *station);
 
@@ -100,7 +106,7 @@ int64_t station_watch(struct worker *worker, struct station *station);
 bool station_take_verdict(struct worker *worker, struct station *station, const struct verdict *verdict);
 
 /* calls.c */
-/* Takes up to `most` jobs from the lane into one call, which spends the rate token that has been taken for it. */
+/* Takes up to `most` jobs from the lane into one call, which has had its room and rate token reserved. */
 void call_stage(struct worker *worker, struct station *station, enum action action, size_t most);
 /* Sends the staged calls whose shards were not dropped in the commit. */
 void calls_release(struct worker *worker);
