@@ -8,7 +8,7 @@
 #include "common/memory.h"
 
 /* Jobs that are about to make a changing call stay parsed, up to this many. */
-enum { MOST_PARSED_JOBS = 2048 };
+enum { MOST_PARSED_JOBS = 4096 };
 
 struct job *job_add(struct shard *shard, const char *key)
 {

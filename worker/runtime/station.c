@@ -10,7 +10,7 @@ enum { PLANS_AHEAD = 4 };
 
 /* A transaction costs far more than a quick create. While creates are answered this soon after their commit, more are
  * committed than there are threads, and wait in a queue. */
-enum { QUICK_CREATE_MS = 400, MOST_QUEUED = 512 };
+enum { QUICK_CREATE_MS = 1000, MOST_QUEUED = 1024 };
 
 struct station *station_of(const struct worker *worker, const struct site *site)
 {
