@@ -111,6 +111,11 @@ void census_clear(struct census *census)
     census_update(census, NULL, INT64_MAX);
 }
 
+size_t census_size(const struct census *census)
+{
+    return HASH_COUNT(census->machines);
+}
+
 size_t census_count(const struct census *census, const json_t *marker, const char *zone)
 {
     char key[KEY_SIZE];

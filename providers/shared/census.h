@@ -12,6 +12,7 @@ struct census {
 };
 
 void census_clear(struct census *census);
+size_t census_size(const struct census *census);
 size_t census_count(const struct census *census, const json_t *marker, const char *zone); /* In the marker's group. */
 
 void census_plan(struct census *census, const json_t *marker, const char *zone, int64_t now_ms);

@@ -27,7 +27,7 @@ struct spread {
     struct census census;
     struct prng prng;
     bool listing;
-    int64_t next_listing_ms; /* 0 until the first has ended. */
+    int64_t next_listing_ms; /* For an empty pool. 0 until the first has ended. */
 };
 
 /* Lower is better, member by member. */
@@ -87,11 +87,17 @@ static void refresh(struct spread *spread, struct call *call, int64_t now_ms)
     spread->listing = false;
     int64_t ended_ms = clock_mono_ms();
     spread->next_listing_ms = ended_ms + LISTING_LIFE_MS + LISTING_LIFE_PER_MS_TAKEN * (ended_ms - now_ms);
-    if (result == 0) {
+    if (result == 0)
         census_update(&spread->census, instances, now_ms - PLAN_LIFE_MS);
-        spread->next_listing_ms += LISTING_LIFE_PER_INSTANCE_MS * (int64_t)json_array_size(instances);
-    }
     pthread_cond_broadcast(&spread->first_listing_ended);
+}
+
+/* The machines planned since the last listing would be in the next, so they count too. */
+static bool listing_is_due(const struct spread *spread, int64_t now_ms)
+{
+    int64_t for_size_ms = LISTING_LIFE_PER_INSTANCE_MS * (int64_t)census_size(&spread->census);
+
+    return spread->next_listing_ms == 0 || now_ms >= spread->next_listing_ms + for_size_ms;
 }
 
 /* Later listings hold up nobody, but without the first a restarted worker would take every zone for empty. */
@@ -201,7 +207,7 @@ int spread_choose(struct call *call, const struct attempt *attempt, const json_t
     pthread_mutex_lock(&spread->lock);
     if (spread->listing)
         await_first_listing(spread, (call->deadline_ms - now_ms) / 2);
-    else if (now_ms >= spread->next_listing_ms)
+    else if (listing_is_due(spread, now_ms))
         refresh(spread, call, now_ms);
     if (counts)
         census_forget(&spread->census, attempt->marker);

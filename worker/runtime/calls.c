@@ -27,6 +27,7 @@ struct call_trip {
     int64_t released_at;
     int64_t ended_at;
     int64_t took_ms;
+    bool queued;
     bool probed;
     struct verdict verdict;
     size_t count;
@@ -76,6 +77,12 @@ static void make_call(struct call_trip *trip, struct http *http, size_t first, s
     trip->probed = true;
 }
 
+/* The creates before it were slow. That is no fault of this machine's, so it must not cost it an attempt. */
+static bool queued_too_long(const struct call_trip *trip, int64_t now)
+{
+    return trip->queued && now - trip->released_at > trip->deadline - now;
+}
+
 static void run_call(struct trip *base, struct http *http)
 {
     struct call_trip *trip = (struct call_trip *)base;
@@ -86,6 +93,9 @@ static void run_call(struct trip *base, struct http *http)
     for (size_t i = 0; i < trip->count; i += step) {
         if (trip->probed && !trip->verdict.usable)
             trip->outcomes[i] = (struct outcome){.failed = true, .error = trip->verdict.error};
+        else if (queued_too_long(trip, start))
+            trip->outcomes[i].failed = error_set(&trip->outcomes[i].error, ERR_THROTTLED, NULL,
+                                                 "cloud %s is slow to answer", trip->station->cloud->name) < 0;
         else
             make_call(trip, http, i, step);
     }
@@ -216,6 +226,7 @@ void call_stage(struct worker *worker, struct station *station, enum action acti
     trip->trip = (struct trip){.run = run_call, .finish = finish_call};
     trip->station = station;
     trip->action = action;
+    trip->queued = action == ACTION_CREATE && station->queued > 0;
     /* Counted from before the commit, so that it has passed by the time a new owner has waited as long. */
     trip->deadline = worker->engine.now.mono + station->cloud->call_timeout_ms;
     trip->passengers = xcalloc(offers, sizeof *trip->passengers);

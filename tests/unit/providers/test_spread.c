@@ -148,6 +148,19 @@ static void a_plan_counts_until_a_listing_takes_over(void **state)
     assert_int_equal(listings, 4);
 }
 
+static void machines_planned_since_a_listing_put_off_the_next(void **state)
+{
+    (void)state;
+    for (int machine = 0; machine < 9000; machine++)
+        choose(machine, "{}", "{}");
+    now_ms += 2 * MINUTE_MS;
+    candidates();
+    assert_int_equal(listings, 1);
+    now_ms += MINUTE_MS;
+    candidates();
+    assert_int_equal(listings, 2);
+}
+
 static void a_plan_that_came_to_nothing_is_forgotten(void **state)
 {
     (void)state;
@@ -197,6 +210,7 @@ int main(void)
         TEST(concurrent_plans_even_out_exactly_after_one_listing),
         TEST(a_machine_counts_once_and_only_in_its_group),
         TEST(a_plan_counts_until_a_listing_takes_over),
+        TEST(machines_planned_since_a_listing_put_off_the_next),
         TEST(a_plan_that_came_to_nothing_is_forgotten),
         TEST(a_failed_listing_keeps_the_counts_and_is_not_repeated_at_once),
         TEST(placement_beats_the_zones_constraint),
