@@ -72,8 +72,8 @@ def read_state_with_kcat(stage: Stage) -> float:
 def waiting(run: Run) -> Figures:
     """Fills a worker in waves. The first wave is the baseline, so that fixed costs count against nobody."""
     count = run.scaled(settings.WAITING[run.contender])
-    # Nothing ever boots here, so drover polls as seldom as boto3, and Go backs off as far as it does by default.
-    with run.stage({"long_delay": "15s", "go_max_delay": "120s"}, boot_time=86400) as stage:
+    # Nothing ever boots here, so drover polls once a minute, and Go backs off as far as it does by default.
+    with run.stage({"long_delay": "60s", "go_max_delay": "120s"}, boot_time=86400) as stage:
         stage.start_workers()
         meter, wave, before = stage.meter(), count // 20, 0
         while stage.sent < count:
@@ -83,7 +83,7 @@ def waiting(run: Run) -> Figures:
                 before = stage.memory_kib()
             elif run.contender != "drover" and time.time() - meter.began > settings.PEER_FILL_SECONDS:
                 break
-        stage.pause(run.scaled(16, least=1))  # At scale 1, a whole round of polls.
+        stage.pause(run.scaled(61 if run.contender == "drover" else 16, least=1))  # At scale 1, a round of polls.
         figures = stage.usage(meter) | {"kib_each": (stage.memory_kib() - before) / (stage.sent - wave)}
         stage.verified_launches()
         return figures
@@ -260,7 +260,7 @@ EVERYONE = ("drover", "go", "python", "temporal")
 
 TRIALS = {
     "burst": Trial(burst, 150, EVERYONE),
-    "waiting": Trial(waiting, 240, EVERYONE),
+    "waiting": Trial(waiting, 400, EVERYONE),
     "small": Trial(small, 90),
     "large": Trial(large, 360),
     "latency": Trial(latency, 90),
