@@ -97,6 +97,9 @@ static bool listing_is_due(const struct spread *spread, int64_t now_ms)
 {
     int64_t for_size_ms = LISTING_LIFE_PER_INSTANCE_MS * (int64_t)census_size(&spread->census);
 
+    if (for_size_ms >
+        PLAN_LIFE_MS) /* Only a listing forgets anything, so a stream of new names must not put it off for ever. */
+        for_size_ms = PLAN_LIFE_MS;
     return spread->next_listing_ms == 0 || now_ms >= spread->next_listing_ms + for_size_ms;
 }
 

@@ -402,14 +402,14 @@ void cloud_configure(struct cloud *cloud, int number)
         .name = (char *)cloud_names[number],
         .provider = models[number],
         .default_base = "ubuntu@24.04",
-        .max_calls = 4,
-        .max_jobs = 3,
+        .max_calls = world.story.crowded ? 2 : 4,
+        .max_jobs = world.story.crowded ? 10 : 3,
         .call_timeout_ms = CALL_TIMEOUT_MS,
         .visibility_window_ms = number == RESUME_NEVER ? 0 : VISIBILITY_WINDOW_MS,
         .retry = {.brief = {.delay_ms = 150, .max_duration_ms = 300},
                   .launch = {200, 2, 1000, 0.2, .attempts = 3, .replacements = 1},
                   .lengthy = {.delay_ms = 600, .max_duration_ms = 2000}},
-        .limits = {[BUCKET_CREATE] = {.per_second = 20, .burst = 2}},
+        .limits = {[BUCKET_CREATE] = {.per_second = 20, .burst = world.story.crowded ? 10 : 2}},
     };
     cloud->rates = rates_new(cloud->limits);
 }

@@ -12,6 +12,8 @@ struct flight {
     struct trip *trip;
     int64_t at;
     bool ran;
+    struct crew *queue; /* Whose it joined, if any, */
+    bool waits;         /* and whether behind others. */
     struct flight *next;
 };
 
@@ -202,7 +204,7 @@ void nodes_clear(void)
 struct crew *crew_new(struct inbox *inbox)
 {
     (void)inbox;
-    return NULL;
+    return xmalloc(1); /* Only its address matters. */
 }
 
 void crew_send(struct crew *crew, struct trip *trip)
@@ -215,12 +217,51 @@ void crew_send(struct crew *crew, struct trip *trip)
     LL_APPEND(node_running->flights, flight);
 }
 
-/* A slow thread stands for a long queue too. */
+static bool can_repeat(const struct crew *crew)
+{
+    const struct station *station = node_running->worker->stations;
+
+    while (station->crew != crew)
+        station++;
+    return station->cloud->provider->resume == RESUME_REPEAT;
+}
+
+/* A trip that has no thread starts only after those before it. */
 void crew_queue(struct crew *crew, struct trip *trip, size_t threads)
 {
+    size_t ahead = 0;
+    int64_t last_at = 0;
+    struct flight *flight;
+
     if (!threads)
         abort();
     crew_send(crew, trip);
+    for (flight = node_running->flights; flight->next; flight = flight->next) {
+        if (flight->queue == crew) {
+            ahead++;
+            last_at = flight->at > last_at ? flight->at : last_at;
+        }
+    }
+    flight->queue = crew;
+    flight->waits = ahead >= threads;
+    if (flight->waits) {
+        saw(CREATE_QUEUED);
+        if (!can_repeat(crew))
+            breach("one failure stays one failure",
+                   "a crash would leave a queued create in doubt that cannot be repeated");
+        flight->at = last_at + between(1, 20);
+    }
+}
+
+void crew_withdraw(struct crew *crew)
+{
+    for (struct flight *flight = node_running->flights; flight; flight = flight->next) {
+        if (flight->queue == crew && flight->waits && !flight->ran) {
+            saw(CREATE_WITHDRAWN);
+            flight->ran = true;
+            flight->at = world.story.now;
+        }
+    }
 }
 
 static struct trip *land(struct flight *flight)
@@ -234,7 +275,7 @@ static struct trip *land(struct flight *flight)
 
 bool crew_dismiss(struct crew *crew, int64_t wait_ms)
 {
-    (void)crew;
+    free(crew);
     (void)wait_ms;
     while (node_running->flights) {
         struct trip *trip = land(node_running->flights);

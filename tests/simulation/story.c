@@ -170,20 +170,37 @@ void story_close(void)
     ledger_check_view();
 }
 
+/* Enough at once for creates to be queued, and for destroys to meet them there. */
+static void ask_for_a_crowd(void)
+{
+    static const char *const names[] = {"c", "d", "e", "f", "g", "h", "i", "j"};
+    int cloud = one_in(4) ? (int)between(0, CLOUDS - 1) : RESUME_REPEAT;
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        provision("provision", names[i], cloud);
+    for (int64_t left = between(0, 3); left > 0; left--) {
+        world_run(between(0, 200));
+        ask_for_something(names[between(0, COUNT_OF(names) - 1)], cloud);
+    }
+}
+
 void story_tell(uint64_t seed)
 {
     world_begin(seed);
     choose_faults();
     const char *names[] = {one_in(3) ? "0" : "a", "b"};
     int clouds[] = {(int)between(0, CLOUDS - 1), (int)between(0, CLOUDS - 1)};
-    if (clouds[0] != clouds[1] && one_in(2))
+    world.story.crowded = one_in(25);
+    if (clouds[0] != clouds[1] && !world.story.crowded && one_in(2))
         world.story.sound_cloud = clouds[1];
     for (int64_t i = one_in(8) ? 0 : one_in(4) ? 2 : 1; i >= 0; i--)
         node_start(&nodes[i]);
     if (clouds[0] != RESUME_NEVER && strikes(STRANGER))
         plant_stranger(clouds[0], names[0]);
 
-    for (int64_t left = one_in(100) ? between(8, 20) : between(1, 3); left > 0; left--) {
+    if (world.story.crowded)
+        ask_for_a_crowd();
+    for (int64_t left = !world.story.crowded && one_in(100) ? between(8, 20) : between(1, 3); left > 0; left--) {
         int which = ledger.ask_count && one_in(4);
 
         ask_for_something(names[which], clouds[which]);

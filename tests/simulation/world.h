@@ -38,7 +38,7 @@ enum {
 #define SIGHTS(X) \
     X(COMPACTION) X(FENCED_COMMIT) X(FORWARDED) X(LATE_FACTS) X(SURPLUS_REMOVED) X(RESEND) X(REUSED_NAME) X(RETRIED) \
     X(FORCED) X(TTL_EXPIRED) X(KEPT) X(HELD) X(BOOTSTRAPPED) X(ADOPTED) X(ENV_DESTROYED) X(TASK_DONE) \
-    X(RECORD_EXPIRED) X(BYSTANDER_DEPLOYED)
+    X(RECORD_EXPIRED) X(BYSTANDER_DEPLOYED) X(CREATE_QUEUED) X(CREATE_WITHDRAWN)
 /* clang-format on */
 #define AS_ENUM(name) name,
 enum happening { WORKER_FAULTS(AS_ENUM) CLOUD_FAULTS(AS_ENUM) SIGHTS(AS_ENUM) HAPPENING_COUNT };
@@ -68,6 +68,7 @@ struct world {
         int sound_cloud;         /* No fault of a cloud strikes this one; or -1. */
         bool workers_troubled;
         bool report_only;
+        bool crowded; /* Many machines at once, on few threads. */
         int64_t turns;
         char breach[512]; /* The first; the story stops there. */
     } story;

@@ -270,6 +270,8 @@ static void end_trial_call(struct machine *m, struct trial *trial, const struct 
     bool news = note_answer(m, trial, order, outcome);
     bool looked = order->action == ACTION_POLL || order->action == ACTION_LOOK;
 
+    if (outcome->unsent)
+        return;
     if (order->action == ACTION_CREATE && trial->stage == STAGE_CREATING)
         created(m, trial, outcome, news);
     else if (order->action == ACTION_CREATE && trial->stage == STAGE_UNKNOWN && news)

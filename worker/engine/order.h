@@ -46,6 +46,7 @@ struct order {
 };
 
 struct outcome {
+    bool unsent; /* A create was taken back before it was sent. Nothing else is set. */
     bool failed;
     struct error error;
     bool cloud_paused;        /* The cloud's check failed too, so the error is not this job's. */

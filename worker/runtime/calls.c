@@ -28,12 +28,13 @@ struct call_trip {
     int64_t ended_at;
     int64_t took_ms;
     bool queued;
+    unsigned queue_epoch;
     bool probed;
     struct verdict verdict;
     size_t count;
     struct passenger *passengers;
     struct order *orders;
-    struct outcome *outcomes;
+    struct outcome *outcomes; /* NULL if it came back unsent. */
 };
 
 /* Whether the engine could take this outcome to mean that an instance is no more. */
@@ -77,28 +78,24 @@ static void make_call(struct call_trip *trip, struct http *http, size_t first, s
     trip->probed = true;
 }
 
-/* The creates before it were slow. That is no fault of this machine's, so it must not cost it an attempt. */
-static bool queued_too_long(const struct call_trip *trip, int64_t now)
-{
-    return trip->queued && now - trip->released_at > trip->deadline - now;
-}
-
 static void run_call(struct trip *base, struct http *http)
 {
     struct call_trip *trip = (struct call_trip *)base;
     size_t step = trip->action == ACTION_POLL ? trip->count : 1;
     int64_t start = clock_mono_ms();
 
+    if (trip->queued && trip->queue_epoch != trip->station->queue.epoch)
+        return;
     trip->outcomes = xcalloc(trip->count, sizeof *trip->outcomes);
     for (size_t i = 0; i < trip->count; i += step) {
         if (trip->probed && !trip->verdict.usable)
             trip->outcomes[i] = (struct outcome){.failed = true, .error = trip->verdict.error};
-        else if (queued_too_long(trip, start))
-            trip->outcomes[i].failed = error_set(&trip->outcomes[i].error, ERR_THROTTLED, NULL,
-                                                 "cloud %s is slow to answer", trip->station->cloud->name) < 0;
         else
             make_call(trip, http, i, step);
     }
+    /* The loop may be in a commit, and a cloud that says "slow down" must not get the rest of the queue meanwhile. */
+    if (trip->action == ACTION_CREATE && trip->outcomes->failed)
+        trip->station->queue.epoch++;
     trip->ended_at = clock_mono_ms();
     trip->took_ms = trip->ended_at - start;
 }
@@ -174,17 +171,41 @@ static void deliver(struct worker *worker, struct call_trip *trip, size_t i, boo
         trip->station->figures->retries[outcome->error.kind]++;
 }
 
+static void cancel(struct call_trip *trip)
+{
+    enum bucket bucket = action_bucket(trip->action);
+
+    if (bucket != BUCKET_COUNT)
+        rates_refund(trip->station->cloud->rates, bucket);
+    station_free_room(trip->station, trip->action);
+    free_call(trip);
+}
+
+static void take_back(struct worker *worker, struct call_trip *trip)
+{
+    if (is_aboard(worker, trip->passengers)) {
+        worker->seats[trip->passengers->shard].changing_calls--;
+        engine_end_call(trip->passengers->job, trip->orders, &(struct outcome){.unsent = true});
+    }
+    cancel(trip);
+}
+
 static void finish_call(struct trip *base, struct worker *worker)
 {
     struct call_trip *trip = (struct call_trip *)base;
     struct station *station = trip->station;
 
+    if (worker && !trip->outcomes) {
+        take_back(worker, trip);
+        return;
+    }
     if (worker) {
         bool unsure = trip->probed && (station_take_verdict(worker, station, &trip->verdict) || !trip->verdict.usable);
 
         station_free_room(trip->station, trip->action);
         if (trip->action == ACTION_CREATE)
-            station_fit_queue(station, trip->outcomes->failed, trip->ended_at - trip->released_at);
+            queue_note_answer(station, trip->outcomes->failed, trip->ended_at - trip->released_at,
+                              worker->engine.now.mono);
         if (trip->action == ACTION_PLAN && trip->took_ms >= QUICK_PLANS_MS)
             station->plan_batch = (station->plan_batch + 3) / 4;
         else if (trip->action == ACTION_PLAN && trip->count == station->plan_batch && trip->count < MOST_PLANS)
@@ -207,16 +228,6 @@ static void board(struct worker *worker, struct call_trip *trip, struct job_slot
     seat->changing_calls += action_changes(trip->action);
 }
 
-static void cancel(struct call_trip *trip)
-{
-    enum bucket bucket = action_bucket(trip->action);
-
-    if (bucket != BUCKET_COUNT)
-        rates_refund(trip->station->cloud->rates, bucket);
-    station_free_room(trip->station, trip->action);
-    free_call(trip);
-}
-
 void call_stage(struct worker *worker, struct station *station, enum action action, size_t most)
 {
     struct lane *lane = &station->lanes[action];
@@ -226,7 +237,8 @@ void call_stage(struct worker *worker, struct station *station, enum action acti
     trip->trip = (struct trip){.run = run_call, .finish = finish_call};
     trip->station = station;
     trip->action = action;
-    trip->queued = action == ACTION_CREATE && station->queued > 0;
+    trip->queued = action == ACTION_CREATE && station->queue.length > 0;
+    trip->queue_epoch = station->queue.epoch;
     /* Counted from before the commit, so that it has passed by the time a new owner has waited as long. */
     trip->deadline = worker->engine.now.mono + station->cloud->call_timeout_ms;
     trip->passengers = xcalloc(offers, sizeof *trip->passengers);
@@ -251,6 +263,8 @@ void calls_release(struct worker *worker)
 
         DL_DELETE(worker->staged, base);
         trip->released_at = clock_mono_ms();
+        if (trip->queued)
+            trip->station->queue.moved_at = trip->released_at;
         if (!is_aboard(worker, trip->passengers))
             cancel(trip);
         else if (trip->action == ACTION_CREATE)

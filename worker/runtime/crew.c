@@ -161,6 +161,19 @@ void crew_queue(struct crew *crew, struct trip *trip, size_t threads)
     call_hand(crew, first, true);
 }
 
+void crew_withdraw(struct crew *crew)
+{
+    struct trip *trip;
+    struct trip *next;
+
+    pthread_mutex_lock(&crew->lock);
+    struct trip *withdrawn = crew->queue;
+    crew->queue = NULL;
+    pthread_mutex_unlock(&crew->lock);
+    DL_FOREACH_SAFE (withdrawn, trip, next)
+        inbox_put(crew->inbox, trip);
+}
+
 bool crew_dismiss(struct crew *crew, int64_t wait_ms)
 {
     int64_t deadline = clock_mono_ms() + wait_ms;

@@ -32,5 +32,6 @@ struct crew *crew_new(struct inbox *inbox);
 void crew_send(struct crew *crew, struct trip *trip);
 /* Joins the crew's one queue, which up to `threads` threads work through in order. */
 void crew_queue(struct crew *crew, struct trip *trip, size_t threads);
+void crew_withdraw(struct crew *crew); /* Moves the queue's trips to the inbox, without running them. */
 /* Returns false, and frees nothing, if a call is still running after wait_ms. The process must then exit at once. */
 bool crew_dismiss(struct crew *crew, int64_t wait_ms);

@@ -14,7 +14,7 @@ static int64_t calls_waiting(const struct station *station)
 
         calls += lane == ACTION_POLL ? (waiting + batch - 1) / batch : waiting;
     }
-    return (int64_t)calls;
+    return (int64_t)calls + station->queue.length;
 }
 
 void gauges_publish(struct worker *worker)

@@ -30,8 +30,11 @@ static void serving(void *context, int shard)
 
 static void dropped(void *context, int shard)
 {
-    struct seat *seat = &((struct worker *)context)->seats[shard];
+    struct worker *worker = context;
+    struct seat *seat = &worker->seats[shard];
 
+    for (size_t i = 0; seat->changing_calls && i < worker->engine.site_count; i++)
+        queue_close(&worker->stations[i]);
     shard_free(seat->shard);
     *seat = (struct seat){.epoch = seat->epoch + 1};
 }

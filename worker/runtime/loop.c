@@ -1,5 +1,6 @@
 /* The loop gathers requests, results and due timers, steps the engine, commits what that produced, and only then
  * releases the calls that change something. */
+#include <malloc.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 
@@ -9,7 +10,7 @@
 #include "worker/runtime/watchdog.h"
 
 /* librdkafka wants to be polled even when it has nothing to say. */
-enum { LONGEST_WAIT_MS = 250, MOST_TIMERS = 20000 };
+enum { LONGEST_WAIT_MS = 250, MOST_TIMERS = 20000, TRIM_EVERY_MS = 5000 };
 
 void worker_read_clock(struct worker *worker)
 {
@@ -60,6 +61,7 @@ static int64_t dispatch(struct worker *worker)
         again_at = sooner(again_at, station_sweep(worker, &worker->stations[i]));
         again_at = sooner(again_at, station_collect(worker, &worker->stations[i]));
         again_at = sooner(again_at, station_dispatch(worker, &worker->stations[i]));
+        again_at = sooner(again_at, queue_watch(worker, &worker->stations[i]));
     }
     return again_at;
 }
@@ -111,8 +113,19 @@ int worker_turn(struct worker *worker, int64_t *again_at, struct error *err)
     return 0;
 }
 
+/* glibc keeps what a burst or a listing once needed, and does so for each thread's arena. */
+static void return_spare_memory(int64_t *due)
+{
+    if (clock_mono_ms() < *due)
+        return;
+    malloc_trim(0);
+    *due = clock_mono_ms() + TRIM_EVERY_MS;
+}
+
 int worker_run(struct worker *worker, struct error *err)
 {
+    int64_t trim_at = 0;
+
     for (int64_t again_at = 0;; await_input(worker, again_at)) {
         bool stopping = worker->stop_wanted;
 
@@ -123,5 +136,7 @@ int worker_run(struct worker *worker, struct error *err)
             return -1;
         if (stopping && worker->served == 0)
             return 0;
+        if (again_at > clock_mono_ms())
+            return_spare_memory(&trim_at);
     }
 }

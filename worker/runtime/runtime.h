@@ -19,6 +19,14 @@ struct lane {
 
 enum { LANE_PARKED = ACTION_COUNT, LANE_COUNT }; /* Parked jobs have been told that their cloud is paused. */
 
+/* Creates that are under way beyond the threads that they have. */
+struct queue {
+    int64_t length;
+    int64_t room;
+    int64_t moved_at;
+    atomic_uint epoch; /* Any thread raises it to keep those that have joined from being sent. */
+};
+
 /* A cloud as the runtime sees it. */
 struct station {
     struct cloud *cloud; /* These two are also used by the crew's threads. */
@@ -31,8 +39,7 @@ struct station {
     int turn;          /* The lane that is served first next time. */
     int64_t token_at;  /* When a lane that waits for a rate token can go on. */
     size_t plan_batch; /* How many plans one thread gets at a time. */
-    int64_t queued;    /* Creates under way beyond the threads that they have, */
-    int64_t queue_room; /* and how many there may be. */
+    struct queue queue;
 
     bool paused;
     struct error pause_cause;
@@ -94,10 +101,15 @@ void lane_join(struct station *station, struct job_slot *job, int lane);
 void lane_leave(struct station *station, struct job_slot *job);
 /* Gives back what was reserved for a call. */
 void station_free_room(struct station *station, enum action action);
-/* Fits the queue of creates to how this one went, given the time from its commit to its answer. */
-void station_fit_queue(struct station *station, bool failed, int64_t took_ms);
 /* Reserves room for as many waiting jobs as it can, and stages their calls. Returns when to come again. */
 int64_t station_dispatch(struct worker *worker, struct station *station);
+
+/* queue.c */
+/* Fits the queue's room to how a create went, given the time from its commit to its answer. */
+void queue_note_answer(struct station *station, bool failed, int64_t took_ms, int64_t now);
+void queue_close(struct station *station);
+/* Closes it if it has stalled, or would hold up a hand-over. Returns when to come again. */
+int64_t queue_watch(struct worker *worker, struct station *station);
 
 /* pause.c */
 /* Starts the cloud's check if one is due. Returns when to come again. */

@@ -8,10 +8,6 @@
 /* A plan goes stale while its create waits, so planning keeps only this far ahead, in multiples of max_calls. */
 enum { PLANS_AHEAD = 4 };
 
-/* A transaction costs far more than a quick create. While creates are answered this soon after their commit, more are
- * committed than there are threads, and wait in a queue. */
-enum { QUICK_CREATE_MS = 1000, MOST_QUEUED = 1024 };
-
 struct station *station_of(const struct worker *worker, const struct site *site)
 {
     return &worker->stations[site - worker->engine.sites];
@@ -55,45 +51,35 @@ static bool has_thread(const struct station *station, enum action action)
         return false;
     return action != ACTION_PLAN ||
            lanes[ACTION_CREATE].waiting + (size_t)lanes[ACTION_PLAN].calls * station->plan_batch <
-               (size_t)(most * PLANS_AHEAD + station->queue_room);
+               (size_t)(most * PLANS_AHEAD + station->queue.room);
 }
 
 /* Only with all the threads that creates may have, so that one which hangs cannot hold up the queue. */
 static bool can_queue(const struct station *station, enum action action)
 {
     return action == ACTION_CREATE && station->lanes[action].calls == quarters(station, 3) &&
-           station->queued < station->queue_room;
+           station->queue.length < station->queue.room;
 }
 
-static void take_room(struct station *station, enum action action)
+static void take_room(struct station *station, enum action action, int64_t now)
 {
     if (has_thread(station, action)) {
         station->calls++;
         station->lanes[action].calls++;
     } else {
-        station->queued++;
+        station->queue.length++;
+        station->queue.moved_at = now;
     }
 }
 
 void station_free_room(struct station *station, enum action action)
 {
-    if (action == ACTION_CREATE && station->queued > 0) {
-        station->queued--;
+    if (action == ACTION_CREATE && station->queue.length > 0) {
+        station->queue.length--;
     } else {
         station->calls--;
         station->lanes[action].calls--;
     }
-}
-
-void station_fit_queue(struct station *station, bool failed, int64_t took_ms)
-{
-    /* After a crash every committed create is in doubt, which costs nothing only if it can simply be sent again. */
-    if (failed || station->cloud->provider->resume != RESUME_REPEAT)
-        station->queue_room = 0;
-    else if (took_ms >= QUICK_CREATE_MS)
-        station->queue_room -= station->queue_room > 0;
-    else if (station->lanes[ACTION_CREATE].waiting)
-        station->queue_room += station->queue_room < MOST_QUEUED;
 }
 
 static size_t batch_size(const struct station *station, enum action action)
@@ -116,7 +102,7 @@ static bool serve_lane(struct worker *worker, struct station *station, enum acti
             station->token_at = now + wait;
         return false;
     }
-    take_room(station, action);
+    take_room(station, action, now);
     call_stage(worker, station, action, batch_size(station, action));
     return true;
 }

@@ -161,6 +161,14 @@ static void machines_planned_since_a_listing_put_off_the_next(void **state)
     assert_int_equal(listings, 2);
 }
 
+static void a_stream_of_new_names_cannot_put_it_off_for_ever(void **state)
+{
+    (void)state;
+    for (int machine = 0; machine < 200000; machine++, now_ms += 10)
+        choose(machine, "{}", "{}");
+    assert_int_equal(listings, 2);
+}
+
 static void a_plan_that_came_to_nothing_is_forgotten(void **state)
 {
     (void)state;
@@ -210,6 +218,7 @@ int main(void)
         TEST(concurrent_plans_even_out_exactly_after_one_listing),
         TEST(a_machine_counts_once_and_only_in_its_group),
         TEST(a_plan_counts_until_a_listing_takes_over),
+        TEST(a_stream_of_new_names_cannot_put_it_off_for_ever),
         TEST(machines_planned_since_a_listing_put_off_the_next),
         TEST(a_plan_that_came_to_nothing_is_forgotten),
         TEST(a_failed_listing_keeps_the_counts_and_is_not_repeated_at_once),

@@ -1,0 +1,58 @@
+/* A transaction costs more than a quick create. While creates are answered soon after their commit, more are committed
+ * than there are threads, and queue for one. At the first sign of trouble they go back, unsent, to wait like any job.
+ */
+#include "worker/runtime/runtime.h"
+
+enum { QUICK_MS = 1000, SLOW_MS = 2 * QUICK_MS, MOST_QUEUED = 1024 };
+
+static int64_t most_queued(const struct cloud *cloud)
+{
+    const struct rate_limit *limit = &cloud->limits[BUCKET_CREATE];
+
+    /* After a crash every committed create is in doubt, which is harmless only if it can be sent again at once. */
+    if (cloud->provider->resume != RESUME_REPEAT)
+        return 0;
+    /* Each holds a rate token, and they may all be sent together. */
+    return limit->per_second > 0 && limit->burst < MOST_QUEUED ? limit->burst : MOST_QUEUED;
+}
+
+void queue_close(struct station *station)
+{
+    station->queue.room = 0;
+    station->queue.epoch++;
+    crew_withdraw(station->crew);
+}
+
+void queue_note_answer(struct station *station, bool failed, int64_t took_ms, int64_t now)
+{
+    struct queue *queue = &station->queue;
+
+    queue->moved_at = now;
+    if (failed || took_ms >= SLOW_MS)
+        queue_close(station);
+    else if (took_ms >= QUICK_MS)
+        queue->room -= queue->room > 0;
+    else if (station->lanes[ACTION_CREATE].waiting)
+        queue->room += queue->room < most_queued(station->cloud);
+}
+
+static bool is_handing_over(const struct worker *worker)
+{
+    for (int shard = 0; shard < worker->pool->shards; shard++) {
+        if (worker->seats[shard].changing_calls && journal_is_leaving(worker->journal, shard))
+            return true;
+    }
+    return false;
+}
+
+int64_t queue_watch(struct worker *worker, struct station *station)
+{
+    int64_t stalls_at = station->queue.moved_at + QUICK_MS;
+
+    if (!station->queue.length)
+        return NEVER;
+    if (worker->engine.now.mono < stalls_at && !station->paused && !is_handing_over(worker))
+        return stalls_at;
+    queue_close(station);
+    return NEVER;
+}
