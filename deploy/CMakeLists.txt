@@ -16,6 +16,12 @@ install(FILES systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME drover.con
 install(FILES drover.conf prometheus/alerts.yml grafana/dashboard.json DESTINATION ${CMAKE_INSTALL_DATADIR}/drover)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
+# What the manual links to, at the same relative paths.
+foreach(folder deploy schemas producers/examples)
+    install(DIRECTORY ${PROJECT_SOURCE_DIR}/${folder}/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/${folder}
+        USE_SOURCE_PERMISSIONS REGEX "/(debian|__pycache__|deploy/CMakeLists.txt|schemas/CMakeLists.txt)$" EXCLUDE
+        REGEX "/schemas/[^/]*[.][ch]$" EXCLUDE)
+endforeach()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The drover project" CACHE STRING "The package's Maintainer field")

@@ -51,6 +51,13 @@ def test_a_machine_is_deployed(made, prefix, shell):
     assert "deployed" in shell("drover dev -- drover provision web-1 --wait 2>log").splitlines()[-1]
 
 
+def test_every_link_of_the_installed_manual_leads_somewhere(prefix):
+    pages = list((prefix / "share/doc/drover").rglob("*.md"))
+    links = [page.parent / link for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())]
+    assert len(links) > 50
+    assert [link for link in links if not link.exists()] == []
+
+
 def test_the_c_example_builds_against_the_library_and_runs(prefix, shell, tmp_path):
     shutil.copy(ROOT / "producers/examples/c/provision.c", tmp_path)
     shell("cc provision.c -o provision $(pkg-config --cflags --libs drover)")

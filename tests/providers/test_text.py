@@ -48,14 +48,14 @@ def test_cloud_init_input_arrives_intact_and_metadata_comes_back(pool, cloud, fi
 @pytest.mark.needs("state")
 def test_awkward_tags_arrive_intact_at_birth_or_are_refused_by_name(pool, cloud):
     pool.start_worker()
-    tags = dict(AWKWARD)
+    tags = {"ordinary": "text", **AWKWARD}
     while (final := pool.ask({"machine": f"web-{len(tags)}", "tags": tags}))["status"] != "deployed":
         assert_refused(final, *(tags if cloud.can("tags") else ["tags"]))
         cloud.assert_holds()
         tags = {
             name: text for name, text in tags.items() if cloud.can("tags") and name not in final["error"]["message"]
         }
-    assert cloud.can("tags") or not tags
+    assert "ordinary" in tags if cloud.can("tags") else not tags
     assert tags.items() <= cloud.instance(final["instance_id"]).tags.items()
 
 
@@ -63,7 +63,8 @@ def test_awkward_tags_arrive_intact_at_birth_or_are_refused_by_name(pool, cloud)
 def test_awkward_tags_arrive_intact_later_or_are_refused_by_name(pool, cloud):
     pool.start_worker()
     instance_id = pool.deploy("web-1")["instance_id"]
-    expected = dict(cloud.instance(instance_id).tags)
+    expected = {**cloud.instance(instance_id).tags, "ordinary": "text"}
+    assert pool.ask({"op": "tag", "machine": "web-1", "tags": {"ordinary": "text"}})["status"] == "completed"
     for name, text in AWKWARD.items():
         for tags in ({name: text}, {f"{name} {text}": "key"}):
             request = {"op": "tag", "machine": "web-1", "tags": tags}

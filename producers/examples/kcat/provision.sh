@@ -11,7 +11,7 @@ jq -cn --arg id "$id" --arg machine "$machine" '{$id, $machine, requested_by: "k
 
 # From the beginning, so that no event can slip by before kcat has connected.
 exec 3< <(exec kcat -C -q -u -b "$brokers" -t "$prefix.status" -o beginning -X isolation.level=read_committed)
-trap 'kill $!' EXIT
+trap 'kill $!; wait $! || true' EXIT
 
 while read -r event <&3; do
     [[ $event == *"$id"* ]] || continue
