@@ -108,10 +108,9 @@ static void follow_group(struct journal *journal, int shard)
     bool lost = is_lost(journal, shard);
     bool leaving = partition->owner == journal->node && partition->heir;
 
-    if (!lost && !leaving) {
-        claim->leave_at = 0;
+    /* As in the real journal, a shard that has begun to leave never stays, even if the group hands it straight back. */
+    if (!lost && !leaving && !claim->leave_at)
         return;
-    }
     if (!claim->leave_at)
         claim->leave_at = world.story.now + (lost ? between(0, NOTICE_MS) : HANDOVER_MS);
     bool idle = !lost && !has_written(journal, shard) && journal->listener->is_idle(journal->context, shard);
@@ -123,6 +122,8 @@ static void follow_group(struct journal *journal, int shard)
     claim->leave_at = 0;
     if (leaving)
         group_assign(shard, partition->heir);
+    else
+        node_wake(journal->node, 0);
 }
 
 static void restore(struct journal *journal, int shard)

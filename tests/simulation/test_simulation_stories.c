@@ -191,6 +191,56 @@ static void a_claim_that_cannot_be_read_back_is_still_removed(void **state)
     assert_story_closes();
 }
 
+static void a_create_that_is_given_up_unanswered_is_undone_where_the_cloud_can_be_asked(void **state)
+{
+    for (int cloud = 0; cloud < RESUME_NEVER; cloud++) {
+        begin_again(1);
+        start_two_workers();
+        world.story.odds[LATE_LANDING] = 1000;
+        const struct ask *sent = ask("'machine':'a','cloud':'%s','retry_policy':{'attempts':1}", cloud_names[cloud]);
+        world.story.odds[HIDDEN] = 1000;
+        assert_string_equal(outcome_of(sent), "error");
+        assert_string_equal(json_get_text(ledger_last(STATUS_ERROR), "cleanup"), "pending");
+        world.story.odds[LATE_LANDING] = 0;
+        world_run(4 * VISIBILITY_WINDOW_MS);
+        assert_true(server_count > 0);
+        for (size_t i = 0; i < server_count; i++)
+            assert_int_equal(server_state(&servers[i]), INST_GONE);
+    }
+}
+
+static void a_held_machine_that_times_out_admits_to_its_unfinished_create(void **state)
+{
+    uint64_t seed = 0;
+
+    /* The seed chooses which cloud is left out, and how slow the runner is. */
+    do {
+        assert_in_range(++seed, 1, 100);
+        begin_again(seed);
+        node_start(&nodes[0]);
+        world.story.forced[SLOW_RUNNER] = 1;
+        const struct ask *sent = ask("'machine':'a','cloud':'spool','timeout':'5s'");
+        world_run(300);
+        node_kill(&nodes[0]);
+        world.story.forced[CLOUD_UNCONFIGURED] = 1;
+        outcome_of(sent);
+    } while (!ledger_last(STATUS_ERROR) || !nodes[0].worker->engine.held_jobs);
+    assert_string_equal(json_get_text(ledger_last(STATUS_ERROR), "cleanup"), "pending");
+}
+
+static void a_late_destroy_is_remembered_so_that_its_resend_spares_the_next_life(void **state)
+{
+    start_two_workers();
+    outcome_of(ask("'machine':'a','cloud':'repeat'"));
+    assert_string_equal(outcome_of(ask("'op':'destroy','machine':'a'")), "destroyed");
+    world_run(REMEMBER_MS - 1000);
+    const struct ask *late = ask("'op':'destroy','machine':'a'");
+    assert_string_equal(outcome_of(late), "completed");
+    assert_string_equal(outcome_of(ask("'machine':'a','cloud':'repeat'")), "deployed");
+    world_run(1500);
+    assert_string_equal(outcome_of(ask_again(late)), "duplicate");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -207,6 +257,9 @@ int main(void)
         STORY(an_adopt_that_meets_a_machine_just_restored_without_its_cloud_fails),
         STORY(a_refused_claim_fails_at_once_and_leaves_nothing_to_remove),
         STORY(a_claim_that_cannot_be_read_back_is_still_removed),
+        STORY(a_create_that_is_given_up_unanswered_is_undone_where_the_cloud_can_be_asked),
+        STORY(a_held_machine_that_times_out_admits_to_its_unfinished_create),
+        STORY(a_late_destroy_is_remembered_so_that_its_resend_spares_the_next_life),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -43,7 +43,7 @@ static const char *cleanup_of(const struct machine *m)
             return "unknown";
         if (trial->stage == STAGE_KEPT)
             return "kept";
-        if (trial->stage != STAGE_ENDED && (trial_instance_id(trial) || trial->resumed || trial->calling))
+        if (trial->stage != STAGE_ENDED && (trial->facts || trial->resumed || trial->calling))
             cleanup = "pending";
     }
     return cleanup;

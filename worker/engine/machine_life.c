@@ -88,8 +88,10 @@ void machine_publish_failure(struct machine *m, json_t *error)
 void machine_fail(struct machine *m, const struct error *err)
 {
     struct trial *trial = machine_live_trial(m);
+    const struct site *site = m->job->slot.site;
+    bool can_look = site && site->cloud->provider->resume != RESUME_NEVER;
 
-    if (trial && text_equal(err->code, "outcome-unknown") && !trial_instance_id(trial))
+    if (trial && text_equal(err->code, "outcome-unknown") && !trial_instance_id(trial) && !can_look)
         trial->stage = STAGE_UNKNOWN;
     else if (trial && trial_instance_id(trial) && json_get_bool(m->request, "keep_on_error"))
         trial->stage = STAGE_KEPT;

@@ -195,6 +195,9 @@ static void answer_already_stopped(struct machine *m, const json_t *asker)
     json_put_new(body, "result", json_pack("{s:s}", "status", status_name(m->status)));
     event_publish(shard, asker, body, true, 0);
     keep_in_past(m, asker, status_name(STATUS_COMPLETED));
+    /* It too must be remembered in full: a resend that was taken as new would destroy the name's next life. */
+    if (m->status == STATUS_DESTROYED)
+        m->ended_at = job_now(m->job);
 }
 
 int machine_destroy(struct shard *shard, const json_t *request, const json_t *asker, struct error *err)
