@@ -36,6 +36,7 @@ class Place:
             "PATH": os.environ["PATH"],
             "HOME": str(self.directory),
             "AWS_EC2_METADATA_DISABLED": "true",
+            "TSAN_OPTIONS": os.environ.get("TSAN_OPTIONS", ""),
             "TEMPORAL_VERSION_CHECK_DISABLED": "1",
         }
 

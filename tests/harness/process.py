@@ -34,6 +34,11 @@ class Drover:
             "TSAN_OPTIONS": f"suppressions='{SUPPRESSIONS}':exitcode=99",
         }
 
+    @property
+    def sanitizers(self):
+        cache = (self.binary.parent / "CMakeCache.txt").read_text()
+        return re.findall(r"^DROVER_SANITIZE:\w+=(\w+)$", cache, re.MULTILINE)
+
     def start(self, *arguments, env=None, **streams):
         command = [self.binary, *map(str, arguments)]
         return subprocess.Popen(command, env=self.environment | (env or {}), cwd=self.directory, text=True, **streams)

@@ -43,9 +43,12 @@ def installed(drover, tmp_path):
 
 @pytest.fixture
 def flags(drover):
-    """A program needs the sanitizer that its library has."""
-    cache = (drover.binary.parent / "CMakeCache.txt").read_text()
-    return [f"-fsanitize={name}" for name in re.findall(r"^DROVER_SANITIZE:\w+=(\w+)$", cache, re.MULTILINE)]
+    """A program needs the sanitizer that its library has, and what that needs to follow librdkafka's threads."""
+    found = [f"-fsanitize={name}" for name in drover.sanitizers]
+    if "thread" in drover.sanitizers:
+        found.append(str(drover.directory / "c11_threads.o"))
+        output("cc", "-fsanitize=thread", "-c", ROOT / "tests" / "tsan" / "c11_threads.c", "-o", found[-1])
+    return found
 
 
 def test_the_library_exports_just_what_its_one_header_declares(installed):

@@ -5,6 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from harness.pool import DEPLOYMENT
 from harness.waiting import PATIENCE, wait_for
 
@@ -37,6 +39,8 @@ def test_a_rolling_restart_of_three_workers_under_load_loses_and_repeats_nothing
 
 
 def test_sigterm_ends_a_worker_whose_log_nobody_reads(pool):
+    if "thread" in pool.drover.sanitizers:
+        pytest.skip("ThreadSanitizer holds a signal back until the blocked write returns")
     pool.init()
     config = pool.write_config(worker={"shutdown_timeout": "1s"})
     with pool.drover.start("worker", "--config", config, stderr=subprocess.PIPE) as worker:
