@@ -18,7 +18,7 @@ class AwsProxy(Proxy):
 @pytest.fixture
 def aws(pool, moto, servers):
     proxy = servers.enter_context(AwsProxy(moto.endpoint))
-    pool.add_cloud("aws", moto.cloud(), endpoint=proxy.url, allow_foreign_tags=True, call_timeout="10s")
+    pool.add_cloud("aws", moto.cloud(), endpoint=proxy.url, allow_foreign_tags=True)
     return proxy
 
 
