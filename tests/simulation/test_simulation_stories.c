@@ -241,6 +241,27 @@ static void a_late_destroy_is_remembered_so_that_its_resend_spares_the_next_life
     assert_string_equal(outcome_of(ask_again(late)), "duplicate");
 }
 
+static bool a_create_is_queued(void)
+{
+    return world.tally.happenings[CREATE_QUEUED] > 0;
+}
+
+static void a_create_that_has_spent_half_its_time_in_the_queue_goes_back(void **state)
+{
+    world.story.crowded = true;
+    world.tally.happenings[CREATE_QUEUED] = 0;
+    node_start(&nodes[0]);
+    for (int i = 0; i < 8; i++)
+        ask("'machine':'m%d','cloud':'repeat'", i);
+    assert_true(world_run_until(a_create_is_queued, 1000));
+    size_t made = server_count;
+    node_freeze(&nodes[0], CALL_TIMEOUT_MS / 2 + 50);
+    world_run(CALL_TIMEOUT_MS / 2 + 50);
+    assert_int_equal(server_count, made + 1); /* The one that had the thread. */
+    assert_story_closes();
+    assert_null(ledger_last(STATUS_RETRYING));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -260,6 +281,7 @@ int main(void)
         STORY(a_create_that_is_given_up_unanswered_is_undone_where_the_cloud_can_be_asked),
         STORY(a_held_machine_that_times_out_admits_to_its_unfinished_create),
         STORY(a_late_destroy_is_remembered_so_that_its_resend_spares_the_next_life),
+        STORY(a_create_that_has_spent_half_its_time_in_the_queue_goes_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

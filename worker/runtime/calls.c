@@ -78,13 +78,20 @@ static void make_call(struct call_trip *trip, struct http *http, size_t first, s
     trip->probed = true;
 }
 
+/* A create that has spent half its time in the queue could fail for that alone. */
+static bool must_go_back(const struct call_trip *trip, int64_t now)
+{
+    return trip->queued &&
+           (trip->queue_epoch != trip->station->queue.epoch || now - trip->released_at > trip->deadline - now);
+}
+
 static void run_call(struct trip *base, struct http *http)
 {
     struct call_trip *trip = (struct call_trip *)base;
     size_t step = trip->action == ACTION_POLL ? trip->count : 1;
     int64_t start = clock_mono_ms();
 
-    if (trip->queued && trip->queue_epoch != trip->station->queue.epoch)
+    if (must_go_back(trip, start))
         return;
     trip->outcomes = xcalloc(trip->count, sizeof *trip->outcomes);
     for (size_t i = 0; i < trip->count; i += step) {
@@ -183,6 +190,7 @@ static void cancel(struct call_trip *trip)
 
 static void take_back(struct worker *worker, struct call_trip *trip)
 {
+    trip->station->queue.room = 0;
     if (is_aboard(worker, trip->passengers)) {
         worker->seats[trip->passengers->shard].changing_calls--;
         engine_end_call(trip->passengers->job, trip->orders, &(struct outcome){.unsent = true});
@@ -204,8 +212,7 @@ static void finish_call(struct trip *base, struct worker *worker)
 
         station_free_room(trip->station, trip->action);
         if (trip->action == ACTION_CREATE)
-            queue_note_answer(station, trip->outcomes->failed, trip->ended_at - trip->released_at,
-                              worker->engine.now.mono);
+            queue_note_answer(worker, station, trip->outcomes->failed, trip->ended_at - trip->released_at);
         if (trip->action == ACTION_PLAN && trip->took_ms >= QUICK_PLANS_MS)
             station->plan_batch = (station->plan_batch + 3) / 4;
         else if (trip->action == ACTION_PLAN && trip->count == station->plan_batch && trip->count < MOST_PLANS)

@@ -5,7 +5,7 @@
 
 enum { QUICK_MS = 1000, SLOW_MS = 2 * QUICK_MS, MOST_QUEUED = 1024 };
 
-static int64_t most_queued(const struct cloud *cloud)
+static int64_t most_queued(const struct worker *worker, const struct cloud *cloud)
 {
     const struct rate_limit *limit = &cloud->limits[BUCKET_CREATE];
 
@@ -13,7 +13,8 @@ static int64_t most_queued(const struct cloud *cloud)
     if (cloud->provider->resume != RESUME_REPEAT)
         return 0;
     /* Each holds a rate token, and they may all be sent together. */
-    return limit->per_second > 0 && limit->burst < MOST_QUEUED ? limit->burst : MOST_QUEUED;
+    double share = (double)limit->burst * worker->served / worker->pool->shards;
+    return limit->per_second > 0 && share < MOST_QUEUED ? (int64_t)share : MOST_QUEUED;
 }
 
 void queue_close(struct station *station)
@@ -23,17 +24,17 @@ void queue_close(struct station *station)
     crew_withdraw(station->crew);
 }
 
-void queue_note_answer(struct station *station, bool failed, int64_t took_ms, int64_t now)
+void queue_note_answer(const struct worker *worker, struct station *station, bool failed, int64_t took_ms)
 {
     struct queue *queue = &station->queue;
 
-    queue->moved_at = now;
+    queue->moved_at = worker->engine.now.mono;
     if (failed || took_ms >= SLOW_MS)
         queue_close(station);
     else if (took_ms >= QUICK_MS)
         queue->room -= queue->room > 0;
     else if (station->lanes[ACTION_CREATE].waiting)
-        queue->room += queue->room < most_queued(station->cloud);
+        queue->room += queue->room < most_queued(worker, station->cloud);
 }
 
 static bool is_handing_over(const struct worker *worker)

@@ -106,7 +106,7 @@ int64_t station_dispatch(struct worker *worker, struct station *station);
 
 /* queue.c */
 /* Fits the queue's room to how a create went, given the time from its commit to its answer. */
-void queue_note_answer(struct station *station, bool failed, int64_t took_ms, int64_t now);
+void queue_note_answer(const struct worker *worker, struct station *station, bool failed, int64_t took_ms);
 void queue_close(struct station *station);
 /* Closes it if it has stalled, or would hold up a hand-over. Returns when to come again. */
 int64_t queue_watch(struct worker *worker, struct station *station);
