@@ -241,11 +241,6 @@ static void a_late_destroy_is_remembered_so_that_its_resend_spares_the_next_life
     assert_string_equal(outcome_of(ask_again(late)), "duplicate");
 }
 
-static bool a_create_is_queued(void)
-{
-    return world.tally.happenings[CREATE_QUEUED] > 0;
-}
-
 static void a_create_that_has_spent_half_its_time_in_the_queue_goes_back(void **state)
 {
     world.story.crowded = true;
@@ -253,7 +248,10 @@ static void a_create_that_has_spent_half_its_time_in_the_queue_goes_back(void **
     node_start(&nodes[0]);
     for (int i = 0; i < 8; i++)
         ask("'machine':'m%d','cloud':'repeat'", i);
-    assert_true(world_run_until(a_create_is_queued, 1000));
+    while (!world.tally.happenings[CREATE_QUEUED]) {
+        assert_in_range(world.story.now, 0, 1000);
+        world_run(1);
+    }
     size_t made = server_count;
     node_freeze(&nodes[0], CALL_TIMEOUT_MS / 2 + 50);
     world_run(CALL_TIMEOUT_MS / 2 + 50);
