@@ -35,7 +35,8 @@ class Moto:
         """An entry for `clouds`."""
         images = self.ec2.describe_images(Owners=["amazon"])["Images"]
         image = next(image for image in images if image["Architecture"] == "x86_64" and "Platform" not in image)
-        return ec2_cloud(self.endpoint, image["ImageId"], image["ImageId"])
+        # moto takes seconds of CPU to describe instance types, and works on at a call that has timed out.
+        return ec2_cloud(self.endpoint, image["ImageId"], image["ImageId"]) | {"call_timeout": "5m"}
 
     def instances(self):
         """Every instance ever launched, terminated ones included."""
